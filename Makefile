@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test bench pins
+
+# uv, installed into a scratch environment, finds Python 3.12 and installs in seconds.
+$(READY): pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv/uv
+	.venv/uv/bin/pip install --quiet uv
+	.venv/uv/bin/uv venv --quiet --allow-existing --no-project .venv
+	.venv/uv/bin/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements.txt -e .
+	touch $@
+
+demo: $(READY)
+	$(BIN)/python examples/simulate_experiment.py output/simulated_experiment.csv
+	$(BIN)/shiftfit fit output/simulated_experiment.csv --column rt --keep participant=1 --keep condition=easy \
+		--model models/response_times.py --method map,nuts --seed 1 --figures output/figures
+
+test: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -n 2
+
+bench: $(READY)
+	$(BIN)/python benchmarks/run.py
+
+pins:
+	.venv/uv/bin/uv pip compile --quiet --universal --python-version 3.12 --all-extras --no-header --no-annotate \
+		pyproject.toml -o requirements.txt

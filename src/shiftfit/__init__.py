@@ -1,0 +1,29 @@
+"""Modes and posteriors of shifted distributions, for response times and lifetimes."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# PyMC and ArviZ take seconds to import, so each name loads its module on first use.
+_MODULES = {
+    "Shift": "distributions.bound",
+    "ShiftedWeibull": "distributions.classes",
+    "find_map": "inference.single",
+    "plot_fit": "results.plot_fit",
+    "plot_pair": "results.plot_parameters",
+    "plot_posterior": "results.plot_parameters",
+    "sample": "inference.single",
+    "summary": "results.summary",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'shiftfit' has no attribute {name!r}")
+    return getattr(import_module(f"shiftfit.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

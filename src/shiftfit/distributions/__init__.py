@@ -1,0 +1,1 @@
+"""The PyMC classes, the bound on the shift, and how a value was observed."""

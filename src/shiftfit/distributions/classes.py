@@ -1,0 +1,66 @@
+"""The distributions that people declare."""
+
+from typing import Any, ClassVar
+
+import pymc as pm
+from pymc.distributions.distribution import Continuous, _call_rv_op
+from pymc.distributions.shape_utils import convert_shape, convert_size, find_size
+from pytensor.tensor import TensorVariable as Tensor
+
+from shiftfit import families
+from shiftfit.distributions import checks, likelihoods
+from shiftfit.distributions.op import ShiftedRV
+
+
+class Shifted(Continuous):
+    """What the families' classes share: keyword-only parameters, checked data and a bounded shift."""
+
+    family_name: ClassVar[str]
+
+    def __new__(cls, name: str, *args: Any, observed: Any = None, **kwargs: Any) -> Any:
+        if observed is not None and not isinstance(observed, Tensor):
+            observed = checks.as_numbers(observed, name)
+        rv = super().__new__(cls, name, *args, observed=observed, **kwargs)
+        model = pm.modelcontext(None)
+        if observed is not None and (likelihood := likelihoods.find(model, rv)) is not None:
+            likelihoods.protect(model, likelihood)
+        return rv
+
+    @classmethod
+    def dist(cls, *args: Any, shape: Any = None, size: Any = None, **kwargs: Any) -> Any:
+        names = list(families.get(cls.family_name).LABELS)
+        if args or not kwargs.keys() >= set(names):
+            raise TypeError(f"{cls.__name__} takes its parameters by keyword: {'=, '.join(names)}=.")
+        if shape is not None and size is not None:
+            raise ValueError("Pass shape or size, not both.")
+        parameters = [kwargs.pop(name) for name in names]
+        size = find_size(shape=convert_shape(shape), size=convert_size(size), ndim_supp=0)
+        return_next_rng = kwargs.pop("return_next_rng", False)
+        next_rng, rv = _call_rv_op(ShiftedRV.build, cls.family_name, (), *parameters, size=size, **kwargs)
+        return (next_rng, rv) if return_next_rng else rv
+
+
+class ShiftedWeibull(Shifted):
+    r"""The three-parameter Weibull: ``ShiftedWeibull(name, *, gamma, beta, alpha, ...)``.
+
+    .. math:: f(x) = \frac{\gamma}{\beta} z^{\gamma - 1} e^{-z^\gamma},
+              \quad z = \frac{x - \alpha}{\beta}, \quad x > \alpha
+
+    With ``observed=``, a prior on ``alpha`` is kept below its own group's smallest observation.
+
+    Parameters
+    ----------
+    gamma : shape, above 0. ``pm.Weibull`` calls this ``alpha``, which is why keywords are required.
+    beta : scale, above 0.
+    alpha : shift.
+
+    Examples
+    --------
+    >>> with pm.Model():
+    ...     gamma = pm.TruncatedNormal("gamma", 2, 0.5, lower=0)
+    ...     beta = pm.HalfNormal("beta", 300)
+    ...     alpha = pm.Uniform("alpha", 0, 600)
+    ...     sf.ShiftedWeibull("rt", gamma=gamma, beta=beta, alpha=alpha, observed=rt)
+    """
+
+    family_name = "weibull"

@@ -1,0 +1,51 @@
+"""The Weibull with shape γ and scale β, whose cumulative hazard is (elapsed / β) ** γ."""
+
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable as Tensor
+
+from shiftfit.families._special import log1mexp
+
+NAME = "weibull"
+TITLE = "ShiftedWeibull"
+LABELS = {"gamma": "γ (shape)", "beta": "β (scale)", "alpha": "α (shift)"}
+REAL = ("alpha",)
+IN_DATA_UNITS = ("beta",)
+BOUNDED = True
+
+
+def _log_cumulative_hazard(elapsed: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
+    # One log and one exp a value serve the density and all of its derivatives; a power would not.
+    return gamma * (pt.log(elapsed) - pt.log(beta))
+
+
+def log_density(elapsed: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
+    log_hazard = pt.log(gamma) - pt.log(beta) + (gamma - 1) * (pt.log(elapsed) - pt.log(beta))
+    return log_hazard + log_survival(elapsed, gamma, beta)
+
+
+def log_survival(elapsed: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
+    return -pt.exp(_log_cumulative_hazard(elapsed, gamma, beta))
+
+
+def log_cdf(elapsed: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
+    log_hazard = _log_cumulative_hazard(elapsed, gamma, beta)
+    # Far left the CDF equals the cumulative hazard, which underflows. Far right the CDF is 1.
+    return pt.switch(log_hazard < -40, log_hazard, log1mexp(-pt.exp(pt.clip(log_hazard, -41, 7))))
+
+
+def quantile(probability: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
+    return beta * (-pt.log1p(-probability)) ** (1 / gamma)
+
+
+def draw(rng: Tensor, size: Tensor, gamma: Tensor, beta: Tensor) -> tuple[Tensor, Tensor]:
+    rng, hazard = pt.random.exponential(1.0, size=size, rng=rng, return_next_rng=True)
+    return rng, beta * hazard ** (1 / gamma)
+
+
+def typical(gamma: Tensor, beta: Tensor) -> Tensor:
+    return beta
+
+
+def start(mean: Tensor, sd: Tensor) -> tuple[Tensor, Tensor]:
+    gamma = pt.maximum((mean / sd) ** 1.086, 0.3)  # an empirical fit to the Weibull's sd / mean
+    return gamma, mean / pt.gamma(1 + 1 / gamma)

@@ -1,0 +1,1 @@
+"""From a model to modes and posteriors."""

@@ -1,0 +1,122 @@
+"""Each method, from an objective and a batch of groups to estimates with a status and its reason."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from shiftfit.distributions import graphs
+from shiftfit.inference import mode, nuts, transport
+from shiftfit.inference.fitted import Arrays, Fitted
+from shiftfit.inference.objective import Objective
+from shiftfit.inference.problem import Problem
+
+MODE_STATISTICS = ["map", "se"]
+IMPROPER = "The posterior is improper: it does not fall away in every direction. Use proper priors."
+LARGEST_R_HAT = 1.01
+TUNE = 200  # enough, as the coordinates already suit the posterior
+
+_MODE_REASONS = np.array(
+    [
+        "",
+        "The highest point is on a limit of the prior; what is pinned there has no standard error.",
+        "The density rises all the way to the smallest value, as for J-shaped data. The shift is that value, "
+        "and the other parameters are fitted to the rest.",
+        "The density has no peak: it keeps rising as a parameter runs away. "
+        "Report the posterior, under priors that rule this out.",
+    ],
+    dtype=object,
+)
+
+
+def warm_up(objective: Objective, method: str) -> None:
+    """Compile or load all that a method needs, before the clock or the threads start."""
+    for order in {"map": [2], "quadrature": [2, 0], "nuts": [2, 1]}[method]:
+        objective.kernel(order).address  # noqa: B018
+    if method == "nuts":
+        nuts.load()
+
+
+def modes(
+    objective: Objective, problem: Problem, columns: Sequence[np.ndarray], single_peak: bool = False
+) -> Fitted:
+    found = mode.find_modes(objective.kernel(2), problem, single_peak)
+    status = found.status
+    if objective.likelihoods and (status == mode.AT_MINIMUM).any():
+        # With nothing left beside the minimum, the density grows without limit as the scale shrinks.
+        values = columns[0] if columns else graphs.evaluate(objective.likelihoods[0].values)[0].reshape(1, -1)
+        nothing_left = (status == mode.AT_MINIMUM) & (np.ptp(values, axis=1) == 0)
+        status[nothing_left], found.point[nothing_left], found.root[nothing_left] = (
+            mode.NO_MODE,
+            np.nan,
+            np.nan,
+        )
+    at_mode = objective.report(found.point[:, None], problem, columns)
+    errors = _standard_errors(objective, found, problem, columns)
+    for values in at_mode.values():
+        values[status == mode.NO_MODE] = np.nan
+    return Fitted(
+        {"status": mode.STATUSES[status], "reason": _MODE_REASONS[status]},
+        posterior={name: values[:, None] for name, values in at_mode.items()},
+        estimates={name: np.stack([values[:, 0], errors[name]], axis=1) for name, values in at_mode.items()},
+    )
+
+
+def _standard_errors(
+    objective: Objective, found: mode.Modes, problem: Problem, columns: Sequence[np.ndarray]
+) -> Arrays:
+    searched = np.sqrt(np.einsum("gij,gij->gj", found.root, found.root))
+    errors = {v.rv.name: searched[:, v.place].reshape(-1, *v.value.type.shape) for v in objective.variables}
+    if objective.derived:  # by the delta method
+        step = 1e-4
+        up, down = (
+            objective.report(found.point[:, None] + way * found.root, problem, columns)
+            for way in (step, -step)
+        )
+        errors |= {
+            name: np.linalg.norm(up[name] - down[name], axis=1) / (2 * step) for name in objective.derived
+        }
+    return {name: np.where(error > 0, error, np.nan) for name, error in errors.items()}
+
+
+def draws(
+    objective: Objective,
+    problem: Problem,
+    columns: Sequence[np.ndarray],
+    seed: np.random.SeedSequence,
+    **options: Any,
+) -> Fitted:
+    """NUTS for one group."""
+    charted = transport.chart(objective.kernel(2), problem)
+    if charted is None:
+        return Fitted.invalid([IMPROPER])
+    points, statistics = nuts.run(objective.kernel(1), problem, *charted, seed, **options)
+    report = objective.report(points.reshape(1, -1, objective.size), problem, columns)
+    posterior = {name: v.reshape(1, *points.shape[:2], *v.shape[2:]) for name, v in report.items()}
+    diagnostics = judge_chains(
+        [posterior[v.rv.name][0] for v in objective.variables], statistics["diverging"]
+    )
+    return Fitted(
+        diagnostics, posterior, sample_stats={name: value[None] for name, value in statistics.items()}
+    )
+
+
+def judge_chains(variables: Sequence[np.ndarray], diverging: np.ndarray) -> Arrays:
+    """The diagnostics of one group, from its draws as (chain, draw, ...)."""
+    from arviz_stats.base import array_stats
+
+    complaints = []
+    if diverging.any():
+        complaints.append(
+            f"{diverging.sum()} of {diverging.size} draws diverged: raise target_accept, or tighten the priors."
+        )
+    if len(diverging) > 1:
+        with np.errstate(all="ignore"):
+            r_hat = np.max([np.max(array_stats.rhat(v, chain_axis=0, draw_axis=1)) for v in variables])
+        if not r_hat <= LARGEST_R_HAT:
+            complaints.append(f"R-hat is {r_hat:.3f}, so the chains disagree: take more draws.")
+    return {
+        "status": np.array(["unreliable" if complaints else "ok"], dtype=object),
+        "reason": np.array([" ".join(complaints)], dtype=object),
+        "divergences": np.array([diverging.sum()]),
+    }

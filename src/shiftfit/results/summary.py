@@ -1,0 +1,127 @@
+"""The tidy table of one or more results."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from shiftfit.results import contents
+
+
+def summary(
+    *results: xr.DataTree, var_names: Sequence[str] | None = None, ci_prob: float = 0.89
+) -> pd.DataFrame:
+    """A mode, a posterior or both side by side, unrounded, indexed by the `by` columns and `parameter`.
+
+    From a mode: ``map``, ``se``, ``status``. From a posterior: ``mean``, ``sd``, ``median``, the
+    equal-tailed interval of probability `ci_prob`, and the diagnostics. ``reason`` explains a status other
+    than ``ok``. Beside a mode, the posterior's status is ``posterior_status``.
+    """
+    ordered = sorted(map(contents.as_result, results), key=lambda result: not contents.is_mode(result))
+    if [contents.is_mode(result) for result in ordered] not in ([True], [False], [True, False]):
+        raise ValueError("summary takes a mode, a posterior, or one of each.")
+    if not 0 < ci_prob < 1:
+        raise ValueError(f"ci_prob must lie between 0 and 1, not {ci_prob}.")
+    names = [var_names] if isinstance(var_names, str) else var_names
+    table, *others = (_table(result, names, ci_prob) for result in ordered)
+    for other in others:
+        if other.index.names != table.index.names:
+            raise ValueError("The two results are grouped by different columns.")
+        other = other.rename(columns={"status": "posterior_status"})
+        reasons = [each.pop("reason") for each in (table, other) if "reason" in each]
+        table = pd.concat([table, other], axis=1, sort=False)
+        if reasons:
+            first, second = (reason.reindex(table.index).fillna("") for reason in (reasons[0], reasons[-1]))
+            table["reason"] = first.where(first == second, (first + " " + second).str.strip())
+    return table
+
+
+def _table(result: xr.DataTree, names: Sequence[str] | None, ci_prob: float) -> pd.DataFrame:
+    dim = contents.group_dim(result)
+    source = result["estimates" if "estimates" in result.children else "posterior"].dataset
+    if unknown := set(names or ()) - set(source.data_vars):
+        raise ValueError(
+            f'"{unknown.pop()}" is not in the result. It has: {", ".join(map(str, source.data_vars))}.'
+        )
+    parameters: list[str] = []
+    blocks = []
+    for name in names or source.data_vars:
+        array = source[name]
+        parameters += contents.elements(array, skip=("chain", "draw", "statistic", dim))
+        groups = array.sizes[dim] if dim else 1
+        found = _statistics(result, array, ci_prob)
+        blocks.append({statistic: np.reshape(values, (groups, -1)) for statistic, values in found.items()})
+    columns: dict[str, object] = {
+        s: np.concatenate([block[s] for block in blocks], axis=1).ravel() for s in blocks[0]
+    }
+    if "diagnostics" in result.children:
+        diagnostics = result["diagnostics"].dataset
+        for name in ("divergences", "log_evidence", "status", "reason"):
+            if name in diagnostics:
+                columns[name] = _repeated(diagnostics[name].values.ravel(), len(parameters))
+    return pd.DataFrame(columns, index=_index(contents.group_labels(result), parameters))
+
+
+def _repeated(values: np.ndarray, times: int) -> object:
+    if values.dtype.kind not in "OUT":
+        return np.repeat(values, times)
+    codes, distinct = pd.factorize(values.astype(object))  # converts each sentence once, not once a row
+    return pd.Series(distinct).array.take(np.repeat(codes, times))
+
+
+def _index(labels: dict[str, np.ndarray], parameters: list[str]) -> pd.Index:
+    if not labels:
+        return pd.Index(parameters, name="parameter")
+    codes, levels = zip(*(pd.factorize(values) for values in labels.values()), strict=True)
+    count = len(parameters)
+    return pd.MultiIndex(
+        levels=[*levels, parameters],
+        codes=[*(np.repeat(each, count) for each in codes), np.tile(np.arange(count), len(codes[0]))],
+        names=[*labels, "parameter"],
+        verify_integrity=False,
+    )
+
+
+def _statistics(result: xr.DataTree, array: xr.DataArray, ci_prob: float) -> dict[str, np.ndarray]:
+    low, high = interval_names(ci_prob)
+    if "statistic" in array.dims:
+        stored = dict(zip(array["statistic"].values, array.values, strict=True))
+        if "map" in stored:
+            return stored
+        if low not in stored:  # quadrature keeps the usual intervals; any other comes from its draws
+            stored |= _of_draws(result["posterior"][array.name].values, ci_prob) | stored
+        return {name: stored[name] for name in ("mean", "sd", "median", low, high, "error")}
+    draws = array.transpose("chain", "draw", ...).values
+    if contents.is_mode(result):
+        return {"map": draws[0, 0]}
+    return _of_draws(draws, ci_prob) | _diagnostics(draws)
+
+
+def interval_names(ci_prob: float) -> tuple[str, str]:
+    return f"eti{100 * ci_prob:g}_lb", f"eti{100 * ci_prob:g}_ub"
+
+
+def _of_draws(draws: np.ndarray, ci_prob: float) -> dict[str, np.ndarray]:
+    pooled = draws.reshape(-1, *draws.shape[2:]).astype(float)
+    median, *ends = np.quantile(pooled, [0.5, (1 - ci_prob) / 2, (1 + ci_prob) / 2], axis=0)
+    moments = {"mean": pooled.mean(axis=0), "sd": pooled.std(axis=0, ddof=1), "median": median}
+    return moments | dict(zip(interval_names(ci_prob), ends, strict=True))
+
+
+def _diagnostics(draws: np.ndarray) -> dict[str, np.ndarray]:
+    from arviz_stats.base import array_stats
+
+    flat = draws.reshape(*draws.shape[:2], -1)
+    varies = np.ptp(flat, axis=(0, 1)) > 0  # false for a fixed parameter and for a group that failed
+    columns = {
+        name: np.full(flat.shape[2], np.nan) for name in ("ess_bulk", "ess_tail", "r_hat", "mcse_mean")
+    }
+    if varies.any():
+        chains = np.ascontiguousarray(np.moveaxis(flat[..., varies], 2, 0))
+        columns["ess_bulk"][varies] = array_stats.ess(chains, method="bulk")
+        columns["ess_tail"][varies] = array_stats.ess(chains, method="tail", prob=(0.05, 0.95))
+        columns["mcse_mean"][varies] = array_stats.mcse(chains, method="mean")
+        if len(draws) > 1:
+            columns["r_hat"][varies] = array_stats.rhat(chains)
+    return columns
