@@ -90,7 +90,13 @@ def draws(
     charted = transport.chart(objective.kernel(2), problem)
     if charted is None:
         return Fitted.invalid([IMPROPER])
-    points, statistics = nuts.run(objective.kernel(1), problem, *charted, seed, **options)
+    # A run takes milliseconds, so one that diverges is repeated with smaller steps.
+    for target in [options.pop("target_accept")] if "target_accept" in options else [0.85, 0.98]:
+        points, statistics = nuts.run(
+            objective.kernel(1), problem, *charted, seed, target_accept=target, **options
+        )
+        if not statistics["diverging"].any():
+            break
     report = objective.report(points.reshape(1, -1, objective.size), problem, columns)
     posterior = {name: v.reshape(1, *points.shape[:2], *v.shape[2:]) for name, v in report.items()}
     diagnostics = judge_chains(

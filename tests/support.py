@@ -1,0 +1,87 @@
+"""Reference cases, public data and independent estimators that tests share."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+
+import shiftfit as sf
+
+ROOT = Path(__file__).parents[1]
+HARD_CASES = json.loads((ROOT / "tests/data/hard_cases.json").read_text())
+# Other people's data are not in the repository.
+PUBLIC = Path(os.environ.get("SHIFTFIT_PUBLIC_DATA", ROOT.parent / "shared"))
+PARAMETERS = ["gamma", "beta", "alpha"]
+
+
+def cases(section, keep=lambda case: True):
+    return pytest.mark.parametrize("case", [c for c in HARD_CASES[section] if keep(c)], ids=lambda c: c["id"])
+
+
+def public_path(name):
+    if not (PUBLIC / name).exists():
+        pytest.skip(f"{name} is not on this machine")
+    return PUBLIC / name
+
+
+def public(name):
+    return pd.read_csv(public_path(name))
+
+
+def rouder():
+    return public("data/response_times/rouder2005_distance.csv").query("keep == 1")
+
+
+def simulate(n, gamma=2.0, beta=100.0, alpha=300.0, seed=0):
+    return alpha + beta * np.random.default_rng(seed).weibull(gamma, n)
+
+
+def model_of(y, gamma=None, beta=None, alpha=None, **how):
+    """The model of the README, with any prior replaced by a `.dist()`."""
+    defaults = [pm.TruncatedNormal.dist(2, 0.5, lower=0), pm.HalfNormal.dist(300), pm.Uniform.dist(0, 600)]
+    with pm.Model() as model:
+        priors = {
+            name: model.register_rv(
+                (default if given is None else given).owner.clone().default_output(), name
+            )
+            for name, given, default in zip(PARAMETERS, [gamma, beta, alpha], defaults, strict=True)
+        }
+        sf.ShiftedWeibull("rt", **priors, observed=y, **how)
+    return model
+
+
+def flat_model(y, **how):
+    return model_of(y, pm.HalfFlat.dist(), pm.HalfFlat.dist(), pm.Flat.dist(), **how)
+
+
+def assert_matches_reference(table, case, rtol=1e-5):
+    expected = case.get("mode", {})
+    assert table["status"].iloc[0] == case.get("status", table["status"].iloc[0])
+    if not expected:
+        assert table["map"].isna().all()
+    for name, value in expected.items():
+        assert table.loc[name, "map"] == pytest.approx(
+            value, abs=rtol * expected["beta" if name == "alpha" else name], rel=0
+        )
+    for name, value in case.get("se", {}).items():
+        assert table.loc[name, "se"] == pytest.approx(value, rel=1e-4)
+
+
+def reference_priors(case):
+    if case["id"] == "four_trials":
+        return {
+            "gamma": pm.Uniform.dist(1, 4),
+            "beta": pm.Uniform.dist(0, 200),
+            "alpha": pm.Uniform.dist(200, 400),
+        }
+    scale = 100 if "log 100" in case["priors"] else 0.3
+    upper = min(case["x"]) if "min(x)" in case["priors"] else 1
+    return {
+        "gamma": pm.LogNormal.dist(np.log(2), 0.5),
+        "beta": pm.LogNormal.dist(np.log(scale), 1),
+        "alpha": pm.Uniform.dist(0, upper),
+    }
