@@ -1,0 +1,71 @@
+"""What the figures share: their marks, their legend and their plain text."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from shiftfit.results import contents
+
+# Okabe and Ito's colours. Line and marker differ too, so the marks survive printing in grey.
+MARKS: dict[str, dict[str, Any]] = {
+    "mode": {"color": "#D55E00", "linestyle": "-", "marker": "D"},
+    "median": {"color": "#0072B2", "linestyle": "--", "marker": "o"},
+    "mean": {"color": "#000000", "linestyle": ":", "marker": "x"},
+}
+GREY, LIGHT_GREY = "#555555", "#D9D9D9"
+# Labels come from people's data, where "$" is only a character.
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+def checked_mode(mode: xr.DataTree | None) -> xr.DataTree | None:
+    if mode is not None and not contents.is_mode(contents.as_result(mode)):
+        raise ValueError("mode= takes a result of find_map, but this one is a posterior.")
+    return mode
+
+
+def check_probability(ci_prob: float) -> None:
+    if not 0 < ci_prob < 1:
+        raise ValueError(f"ci_prob must lie between 0 and 1, not {ci_prob}.")
+
+
+def figure_options(width: float, height: float, given: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {"figsize": (width, height), "layout": "constrained"} | dict(given or {})
+
+
+def line_style(mark: str) -> dict[str, Any]:
+    return MARKS[mark] | {"marker": "", "linewidth": 1.6, "label": mark}
+
+
+def tidy(axes: Axes) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    for axis in (axes.xaxis, axes.yaxis):  # steps of 2.5 make long labels collide
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3))
+
+
+def note() -> Line2D:
+    """The handle of a legend entry that has only words."""
+    return Line2D([], [], linestyle="")
+
+
+def add_legend(figure: Figure, entries: Mapping[str, Any], title: str | None = None) -> None:
+    """Above the panels, in as few rows as fit."""
+    outside = figure.get_constrained_layout()
+    for rows in range(1, len(entries) + 1):
+        legend = figure.legend(
+            list(entries.values()),
+            list(entries),
+            loc="outside upper center" if outside else "upper center",
+            ncols=-(-len(entries) // rows),
+            title=title,
+            frameon=False,
+            handlelength=2.6,
+            columnspacing=1.4,
+        )
+        if rows == len(entries) or legend.get_window_extent().width <= figure.bbox.width:
+            return
+        legend.remove()

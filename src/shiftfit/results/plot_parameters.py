@@ -1,0 +1,296 @@
+"""The posterior of the parameters, with the mode, the median and the mean marked."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import arviz_plots as azp
+import numpy as np
+import xarray as xr
+from arviz_base import rcParams
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from shiftfit.results import contents, drawing
+
+_MOST_GROUPS = 6
+_SAMPLE_DIMS = ("chain", "draw")
+
+
+@dataclass(frozen=True)
+class _Parameter:
+    """One scalar: a variable, or an element of one."""
+
+    name: str
+    label: str
+    draws: np.ndarray
+    marks: dict[str, float]
+
+
+def plot_posterior(
+    posterior: xr.DataTree,
+    mode: xr.DataTree | None = None,
+    var_names: str | Sequence[str] | None = None,
+    coords: Mapping[str, Any] | None = None,
+    *,
+    ci_prob: float = 0.89,
+    model: Any = None,
+    **options: Any,
+) -> azp.PlotCollection:
+    """Each parameter's posterior density and equal-tailed interval, with its mode, median and mean.
+
+    `coords` picks elements or groups by label. `model` tells which parameter is which in a result of plain
+    ``pm.sample``. Other options are those of ``az.plot_dist``.
+    """
+    drawing.check_probability(ci_prob)
+    parameters = _parameters(posterior, mode, var_names, coords, model)
+    _check_room(len(parameters), len(parameters))
+    columns = min(len(parameters), options.setdefault("col_wrap", 2 if len(parameters) == 4 else 3))
+    size = max(2.6 * columns, 4.0), 2.1 * -(-len(parameters) // columns) + 0.6
+    visuals = {
+        "dist": {"color": drawing.GREY},
+        "credible_interval": {"color": drawing.GREY, "width": 4, "solid_capstyle": "butt"},
+    } | dict.fromkeys(("point_estimate", "point_estimate_text", "title"), False)
+    options = _options(options, size, visuals)
+    plots = azp.plot_dist(_dataset(parameters), ci_prob=ci_prob, **{"ci_kind": "eti"} | options)
+    for parameter in parameters:
+        axes = plots.get_target(parameter.name, {})
+        _mark_marginal(axes, parameter)
+        axes.set_xlabel(parameter.label, **drawing.PLAIN)
+    entries = _legend_entries(parameters, mode, markers=False)
+    if options["visuals"]["credible_interval"] is not False:
+        entries[f"{100 * ci_prob:g}% interval"] = Line2D([], [], color=drawing.GREY, linewidth=4)
+    drawing.add_legend(plots.get_viz("figure"), entries)
+    return plots
+
+
+def plot_pair(
+    posterior: xr.DataTree,
+    mode: xr.DataTree | None = None,
+    var_names: str | Sequence[str] | None = None,
+    coords: Mapping[str, Any] | None = None,
+    *,
+    model: Any = None,
+    **options: Any,
+) -> azp.PlotCollection:
+    """The draws of each pair of parameters, with the mode, the median and the mean in every panel.
+
+    Arguments are as in `plot_posterior`. Other options are those of ``az.plot_pair``.
+    """
+    parameters = _parameters(posterior, mode, var_names, coords, model)
+    count = len(parameters)
+    if count < 2:
+        raise ValueError(f'plot_pair needs two parameters that vary, but has only "{parameters[0].name}".')
+    if fixed := {"marginal", "triangle"} & set(options):
+        raise TypeError(
+            f"plot_pair draws the diagonal and the lower triangle. For {fixed.pop()}=, use ArviZ's."
+        )
+    _check_room(count, count**2)
+    visuals = {
+        "dist": {"color": drawing.GREY},
+        "scatter": {"color": "#999999", "alpha": 0.3, "size": 5, "rasterized": True},
+        "xlabel": False,
+        "ylabel": False,
+    }
+    data = {"posterior": _dataset(parameters)}
+    if "sample_stats" in posterior.children and contents.group_dim(posterior) is None:
+        statistics = _pick(posterior["sample_stats"].to_dataset(), coords or {})  # for ArviZ's divergences
+        data["sample_stats"] = statistics.drop_vars(_SAMPLE_DIMS, errors="ignore")
+    side = 1.9 * count + 0.8
+    plots = azp.plot_pair(xr.DataTree.from_dict(data), **_options(options, (side, side), visuals))
+    grid = plots.viz["plot"].values
+    for row, upright in enumerate(parameters):
+        _mark_marginal(grid[row, row], upright)
+        for axes, across in zip(grid[row, :row], parameters, strict=False):
+            _mark_joint(axes, across, upright)
+            axes.sharey(grid[row, 0])
+            axes.tick_params(labelleft=axes is grid[row, 0])
+        grid[-1, row].set_xlabel(upright.label, **drawing.PLAIN)
+        if row:
+            grid[row, 0].set_ylabel(upright.label, **drawing.PLAIN)
+    plots.get_viz("figure").align_labels()
+    drawing.add_legend(plots.get_viz("figure"), _legend_entries(parameters, mode, markers=True))
+    return plots
+
+
+def _options(options: dict[str, Any], size: tuple[float, float], visuals: dict[str, Any]) -> dict[str, Any]:
+    if options.get("backend", "matplotlib") != "matplotlib":
+        raise ValueError("shiftfit draws with matplotlib. For another backend, use ArviZ's own plots.")
+    return options | {
+        "backend": "matplotlib",
+        "figure_kwargs": drawing.figure_options(*size, options.get("figure_kwargs")),
+        "visuals": visuals | options.get("visuals", {}),
+    }
+
+
+def _check_room(parameters: int, panels: int) -> None:
+    if panels > (most := rcParams["plot.max_subplots"] or np.inf):
+        raise ValueError(
+            f"{parameters} parameters need {panels} panels, and ArviZ's plot.max_subplots is {most}. "
+            "Pick some with var_names= or coords=."
+        )
+
+
+def _mark_marginal(axes: Axes, parameter: _Parameter) -> None:
+    for mark, value in parameter.marks.items():
+        axes.axvline(value, **drawing.line_style(mark))
+    drawing.tidy(axes)
+    axes.set_yticks([])
+    axes.spines["left"].set_visible(False)
+
+
+def _mark_joint(axes: Axes, across: _Parameter, upright: _Parameter) -> None:
+    for mark, x in across.marks.items():
+        if mark in upright.marks:
+            style: dict[str, Any] = drawing.MARKS[mark] | {
+                "linestyle": "",
+                "markersize": 6,
+                "markeredgewidth": 1.6,
+            }
+            axes.plot([x], [upright.marks[mark]], label=mark, zorder=3, **style)
+    drawing.tidy(axes)
+
+
+def _legend_entries(parameters: list[_Parameter], mode: xr.DataTree | None, markers: bool) -> dict[str, Any]:
+    def handle(mark: str) -> Line2D:
+        return Line2D([], [], **(drawing.MARKS[mark] if markers else drawing.line_style(mark)))
+
+    entries = {}
+    marked = ["mode" in parameter.marks for parameter in parameters]
+    if any(marked):
+        entries["mode (MAP)" if all(marked) else "mode (MAP), where there is one"] = handle("mode")
+    elif mode is not None:
+        entries["no mode"] = drawing.note()
+    return entries | {mark: handle(mark) for mark in ("median", "mean")}
+
+
+def _dataset(parameters: list[_Parameter]) -> xr.Dataset:
+    variables = {parameter.name: (_SAMPLE_DIMS, parameter.draws) for parameter in parameters}
+    return xr.Dataset(
+        variables, dict(zip(_SAMPLE_DIMS, map(np.arange, parameters[0].draws.shape), strict=True))
+    )
+
+
+def _parameters(
+    posterior: xr.DataTree,
+    mode: xr.DataTree | None,
+    var_names: str | Sequence[str] | None,
+    coords: Mapping[str, Any] | None,
+    model: Any,
+) -> list[_Parameter]:
+    """The scalars that vary, among those asked for."""
+    if contents.is_mode(contents.as_result(posterior)):
+        raise ValueError(
+            "A mode is one point, with no posterior to draw. Pass the result of sample first and the mode as "
+            "mode=, or show the mode alone with plot_fit or summary."
+        )
+    if "posterior" not in posterior.children:
+        raise ValueError("The result holds no draws. Its summary says why.")
+    mode, coords = drawing.checked_mode(mode), coords or {}
+    draws = _select(posterior, var_names, coords)
+    at_mode: dict[tuple[str, str], np.ndarray] = {}
+    if mode is not None:
+        if contents.by_columns(mode) != contents.by_columns(posterior):
+            raise ValueError("The two results are grouped by different columns.")
+        if not set(mode["posterior"].data_vars) & set(posterior["posterior"].data_vars):
+            raise ValueError("The mode and the posterior share no variable. Are they of the same model?")
+        at_mode = dict(_scalars(mode, _pick(mode["posterior"].to_dataset(), coords)))
+    titles = _titles(posterior, mode, model)
+    parameters = []
+    for (name, element), values in _scalars(posterior, draws):
+        if not (np.isfinite(values).all() and np.ptp(values) > 0):
+            continue  # fixed, or of a group that failed
+        peak = at_mode[name, element].item() if (name, element) in at_mode else np.nan
+        marks = {"mode": peak, "median": np.median(values), "mean": values.mean()}
+        key = f"{name}[{element}]" if element else name
+        parameters.append(
+            _Parameter(
+                key.replace("/", "∕"),  # ArviZ keeps panels in a DataTree, where a slash is a path
+                f"{titles[name]}\n{element}".strip(),
+                values,
+                {mark: float(value) for mark, value in marks.items() if np.isfinite(value)},
+            )
+        )
+    if not parameters:
+        raise ValueError("Nothing to draw: the chosen parameters are fixed, or could not be fitted.")
+    return parameters
+
+
+def _select(
+    result: xr.DataTree, var_names: str | Sequence[str] | None, coords: Mapping[str, Any]
+) -> xr.Dataset:
+    draws = result["posterior"].to_dataset()
+    names = [var_names] if isinstance(var_names, str) else list(var_names or map(str, draws.data_vars))
+    for asked, known in ((names, draws.data_vars), (coords, draws.coords)):
+        if unknown := [name for name in asked if name not in known]:
+            raise ValueError(f'"{unknown[0]}" is not in the result. It has: {", ".join(map(str, known))}.')
+    for name, wanted in coords.items():
+        if not isinstance(wanted, slice):
+            held = draws[name].values.tolist()
+            if absent := [label for label in np.atleast_1d(wanted).tolist() if label not in held]:
+                raise ValueError(f'"{name}" has no label {absent[0]!r}. Its first is {held[0]!r}.')
+    draws = _pick(draws, coords)
+    if (dim := contents.group_dim(result)) and not 0 < draws.sizes[dim] <= _MOST_GROUPS:
+        example = {name: result["posterior"][name].data[:1].tolist()[0] for name in _group_coords(result)}
+        raise ValueError(
+            f"That is {draws.sizes[dim]} groups, and this figure shows 1 to {_MOST_GROUPS}. "
+            f"Pick them with coords=, such as coords={example}."
+        )
+    return draws[names]
+
+
+def _group_coords(result: xr.DataTree) -> list[str]:
+    return list(json.loads(result.attrs["by"]).values())
+
+
+def _pick(draws: xr.Dataset, coords: Mapping[str, Any]) -> xr.Dataset:
+    """Like `sel`, but it keeps each dimension, and takes the `by` columns, which are not indexes."""
+    for name, wanted in coords.items():
+        if name not in draws.coords or (name in _SAMPLE_DIMS and draws.sizes[name] == 1):
+            continue
+        if isinstance(wanted, slice):
+            draws = draws.sel({name: wanted})
+        else:
+            draws = draws.isel({draws[name].dims[0]: draws[name].isin(wanted).values})
+    return draws
+
+
+def _scalars(result: xr.DataTree, draws: xr.Dataset) -> Iterator[tuple[tuple[str, str], np.ndarray]]:
+    """For each element of each variable: the variable's name and the element's, then its draws."""
+    for name, array in draws.data_vars.items():
+        array = array.transpose(*_SAMPLE_DIMS, ...)
+        texts = [_along(result, array, dim) for dim in array.dims[2:]]
+        for position in np.ndindex(array.shape[2:]):
+            parts = [text[i] for text, i in zip(texts, position, strict=True)]
+            yield (str(name), ", ".join(parts)), array.values[:, :, *position].astype(float)
+
+
+def _along(result: xr.DataTree, array: xr.DataArray, dim: Any) -> list[str]:
+    """The labels of a dimension. A group's are like "participant 3, digit 7"."""
+    if dim != contents.group_dim(result):
+        return [str(label) for label in array[dim].values]
+    named = [[f"{name} {label}" for label in array[name].values] for name in _group_coords(result)]
+    return [", ".join(parts) for parts in zip(*named, strict=True)]
+
+
+def _titles(posterior: xr.DataTree, mode: xr.DataTree | None, model: Any) -> dict[str, str]:
+    """Each variable's axis label, from whichever source knows the variables' roles."""
+    source = next((r for r in (posterior, mode) if r is not None and "roles" in r.attrs), None)
+    if source is None:
+        source = _described(posterior, model)
+    titles = {str(name): contents.axis_label(source, str(name)) for name in posterior["posterior"].data_vars}
+    uses = Counter(titles.values())  # two likelihoods can each have a shape
+    return {name: title if uses[title] == 1 else f"{title}: {name}" for name, title in titles.items()}
+
+
+def _described(posterior: xr.DataTree, model: Any) -> xr.DataTree:
+    import pymc as pm  # slow, and only results of plain PyMC need it
+
+    from shiftfit.distributions import likelihoods
+    from shiftfit.inference import record
+
+    if (model := model or pm.Model.get_context(error_if_none=False)) is None:
+        return posterior
+    return xr.DataTree(xr.Dataset(attrs=record.attributes("nuts", model, likelihoods.find_all(model))))
