@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test bench pins
+.PHONY: demo test validate bench pins
 
 # uv, installed into a scratch environment, finds Python 3.12 and installs in seconds.
 $(READY): pyproject.toml requirements.txt
@@ -22,6 +22,9 @@ test: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2
+
+validate: $(READY)
+	$(BIN)/pytest -n 2 -m slow -rP
 
 bench: $(READY)
 	$(BIN)/python benchmarks/run.py

@@ -24,7 +24,10 @@ class Row:
     note: str = ""
 
     def __str__(self):
-        return f"| {self.work} | {self.peer} | {self.ours:.3g} | {self.theirs:.3g} | {self.theirs / self.ours:.3g} | {self.note} |"
+        ratio = float(f"{self.theirs / self.ours:.3g}")
+        return (
+            f"| {self.work} | {self.peer} | {self.ours:.3g} | {self.theirs:.3g} | {ratio:g} | {self.note} |"
+        )
 
 
 def timed(function, repeats=1):

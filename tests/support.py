@@ -85,3 +85,28 @@ def reference_priors(case):
         "beta": pm.LogNormal.dist(np.log(scale), 1),
         "alpha": pm.Uniform.dist(0, upper),
     }
+
+
+def frame_of(samples):
+    return pd.DataFrame(
+        {
+            "group": np.repeat(np.arange(len(samples)), [len(y) for y in samples]),
+            "rt": np.concatenate(samples),
+        }
+    )
+
+
+def fit_each(samples, **options):
+    """The summary of `fit` on each sample, with a column for each statistic and parameter."""
+    return sf.summary(sf.fit(frame_of(samples), "rt", by="group", progressbar=False, **options)).unstack()
+
+
+def varied_samples(count, seed, largest=500):
+    rng = np.random.default_rng(seed)
+    sizes, shapes = np.exp(rng.uniform(np.log([5, 0.6]), np.log([largest, 8]), (count, 2))).T
+    return [300 + 100 * rng.weibull(shape, round(n)) for n, shape in zip(sizes, shapes, strict=True)]
+
+
+def few_or_many(few, many):
+    """Run a check small in the suite, and at full size in `make validate`."""
+    return pytest.mark.parametrize("count", [few, pytest.param(many, marks=pytest.mark.slow)])

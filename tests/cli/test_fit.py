@@ -1,7 +1,9 @@
 import pandas as pd
 import pytest
+import xarray as xr
 from support import ROOT, simulate
 
+import shiftfit as sf
 from shiftfit.cli.main import main
 
 MODEL = ["--model", str(ROOT / "models/response_times.py")]
@@ -42,3 +44,16 @@ def test_bad_input_gives_one_line_and_a_failing_exit(trials, arguments, message,
     assert main(["fit", trials, *MODEL, *arguments]) == 1
     [line] = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+def test_groups_go_to_a_csv_and_a_saved_result(trials, tmp_path):
+    out, saved = tmp_path / "out.csv", tmp_path / "result.nc"
+    assert (
+        main(["fit", trials, "--column", "rt", "--by", "person", "--out", str(out), "--save", str(saved)])
+        == 0
+    )
+    expected = sf.summary(sf.fit(pd.read_csv(trials), "rt", by="person"))
+    written = pd.read_csv(out, index_col=["person", "parameter"])
+    pd.testing.assert_frame_equal(written[["map", "se"]], expected[["map", "se"]])
+    assert set(written["n"]) == {40}
+    pd.testing.assert_frame_equal(sf.summary(xr.open_datatree(saved)), expected)

@@ -69,7 +69,7 @@ def test_the_bound_follows_set_data_and_a_copy_has_its_own():
     assert highest_shift(copy) == pytest.approx(RT[:20].min() + 30)
     assert highest_shift(model) == pytest.approx(254)
     pm.set_data({"y": RT / 1000}, model=model)
-    with pytest.raises(ValueError, match="starts at 200, but the smallest observation is 0.254"):
+    with pytest.raises(ValueError, match=r"starts at 200, but the smallest observation is 0\.254"):
         sf.find_map(model)
 
 

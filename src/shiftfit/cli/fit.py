@@ -1,32 +1,101 @@
 """`shiftfit fit`."""
 
 import argparse
+import warnings
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import xarray as xr
 
 import shiftfit as sf
-from shiftfit.cli import tables
-from shiftfit.declarations import files
+from shiftfit.cli import outputs, tables
+from shiftfit.results import contents
+
+_METHODS = ("map", "quadrature", "nuts")
+_MOST_ROWS_SHOWN = 60
 
 
 def run(options: argparse.Namespace) -> None:
-    methods = options.method.split(",")
-    if not set(methods) <= {"map", "nuts"}:
-        raise ValueError(f'--method takes map, nuts or map,nuts, not "{options.method}".')
+    methods = _methods(options.method)
+    saved = _saved_names(options.save, methods)
+    outputs.check([options.out, *saved.values()], [options.file, options.model])
     table = tables.read(options.file)
     kept = tables.keep(table, options.keep, options.file)
-    values = tables.numbers(kept[tables.find_column(kept, options.column, options.file)])
+    column = tables.find_column(kept, options.column, options.file)
+    by = [tables.find_column(kept, name, options.file) for name in options.by.split(",") if name]
+    trials = kept[by].assign(**{column: tables.numbers(kept[column])})
     print(f"Read {len(table)} rows and used {len(kept)}.")
 
-    import pymc as pm
+    settings = {
+        "by": by,
+        "model": options.model,
+        "random_seed": options.seed,
+        "resolution": options.resolution,
+    }
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        results = {method: sf.fit(trials, column, method=method, **settings) for method in methods}
+    summary = sf.summary(*results.values())
+    print(next(iter(results.values())).attrs["priors"], end="\n\n")
+    show(summary)
+    if options.out:
+        outputs.write_csv(flat_table(summary, results[methods[0]]), options.out)
+    for method, path in saved.items():
+        with outputs.whole(path) as scratch:
+            results[method].to_netcdf(scratch, engine="h5netcdf")
+    for name, plots in figures(results).items() if options.figures else ():
+        with outputs.whole(options.figures / f"{name}.png") as scratch:
+            plots.savefig(scratch, dpi=150)
 
-    with pm.Model():
-        files.load(options.model)(values.to_numpy())
-        mode = sf.find_map() if "map" in methods else None
-        posterior = sf.sample(random_seed=options.seed) if "nuts" in methods else None
-    results = [result for result in (mode, posterior) if result is not None]
-    print(sf.summary(*results).to_string(float_format="{:.5g}".format))
-    if options.figures:
-        options.figures.mkdir(parents=True, exist_ok=True)
-        plots = [sf.plot_fit] if posterior is None else [sf.plot_fit, sf.plot_posterior, sf.plot_pair]
-        for plot in plots:
-            figure = plot(mode) if posterior is None else plot(posterior, mode=mode)
-            figure.savefig(options.figures / f"{plot.__name__.removeprefix('plot_')}.png", dpi=150)
+
+def _methods(text: str) -> list[str]:
+    methods = [name.strip().lower() for name in text.split(",")]
+    if not set(methods) <= set(_METHODS) or {"quadrature", "nuts"} <= set(methods):
+        raise ValueError(
+            f'--method takes map, quadrature or nuts, or map with one of the others, not "{text}".'
+        )
+    return [method for method in _METHODS if method in methods]
+
+
+def _saved_names(path: Path | None, methods: list[str]) -> dict[str, Path]:
+    """The last method gets the name as typed, and a mode beside it `NAME.map.nc`."""
+    if path is None:
+        return {}
+    return {m: path if m == methods[-1] else path.with_suffix(f".{m}{path.suffix}") for m in methods}
+
+
+def show(summary: pd.DataFrame) -> None:
+    shown = summary.drop(columns=["reason", "error", "mcse_mean", "ess_tail", "divergences"], errors="ignore")
+    print(shown.head(_MOST_ROWS_SHOWN).to_string(float_format="{:.5g}".format, na_rep="-"))
+    if len(shown) > _MOST_ROWS_SHOWN:
+        print(f"... and {len(shown) - _MOST_ROWS_SHOWN:,} more rows, which --out writes to a file.")
+    groups = (
+        summary[~summary.index.droplevel(-1).duplicated()] if summary.index.nlevels > 1 else summary.head(1)
+    )
+    for reason, count in groups["reason"][groups["reason"] != ""].value_counts().head(10).items():
+        print(f"\n{count:,} of {len(groups):,} groups: {reason}" if len(groups) > 1 else f"\n{reason}")
+
+
+def flat_table(summary: pd.DataFrame, result: xr.DataTree) -> pd.DataFrame:
+    sizes = result["diagnostics"].dataset["n"].values.ravel()
+    table = summary.assign(n=sizes.repeat(len(summary) // len(sizes)))
+    # A `by` column may be called "n" or "status" too.
+    names = [f"{name}_" if name in [*table.columns, "parameter"] else name for name in table.index.names[:-1]]
+    return table.rename_axis([*names, "parameter"]).reset_index()
+
+
+def figures(results: dict[str, xr.DataTree]) -> dict[str, Any]:
+    import matplotlib
+
+    matplotlib.use("Agg")
+    *others, result = results.values()
+    mode = others[0] if others else None
+    plots = {"fit": sf.plot_fit} if "family_parameters" in result.children else {}
+    if contents.by_columns(result):
+        plots["groups"] = sf.plot_groups
+    elif not contents.is_mode(result) and "posterior" in result.children:
+        plots["posterior"] = sf.plot_posterior
+        if sum(bool(draws.max() > draws.min()) for draws in result["posterior"].data_vars.values()) > 1:
+            plots["pair"] = sf.plot_pair
+    return {name: plot(result, mode=mode) for name, plot in plots.items()}

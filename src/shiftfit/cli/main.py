@@ -22,8 +22,14 @@ def parser() -> argparse.ArgumentParser:
     fit.add_argument("file", type=Path, help="a table with one row a trial")
     fit.add_argument("--column", required=True, help="the column of times")
     fit.add_argument("--keep", action="append", default=[], metavar="COLUMN=VALUE", help="use only such rows")
-    fit.add_argument("--model", type=Path, required=True, help="a Python file that defines declare(y)")
-    fit.add_argument("--method", default="map", help="map, nuts, or map,nuts (default: map)")
+    fit.add_argument("--model", type=Path, help="a Python file that defines declare(y)")
+    fit.add_argument(
+        "--method", default="map", help="map (default), quadrature or nuts, or two as in map,nuts"
+    )
+    fit.add_argument("--by", default="", metavar="A,B", help="fit each group of these columns")
+    fit.add_argument("--resolution", type=float, metavar="STEP", help="the step that times were rounded to")
+    fit.add_argument("--out", type=Path, metavar="FILE.csv", help="write the table")
+    fit.add_argument("--save", type=Path, metavar="FILE.nc", help="save the whole result")
     fit.add_argument("--seed", type=int, help="makes the draws repeatable")
     fit.add_argument("--figures", type=Path, metavar="FOLDER", help="save figures here")
     return main

@@ -214,7 +214,8 @@ def _bounded(name: str, prior: Tensor, transform: Any, limit: Tensor, element: T
     if prior.ndim == 0:
         bound = limit.min()
     else:
-        bound = _smallest_by_element(*pt.broadcast_arrays(limit, element), _shape(prior))
+        each_limit, element = pt.broadcast_arrays(limit, element)
+        bound = _smallest_by_element(each_limit, element, _shape(prior))
     if is_bounded(prior):  # a second likelihood shares this shift
         prior, lower, upper, earlier, spread = prior.owner.inputs
         return BoundedRV.rv_op(prior, lower, upper, pt.minimum(earlier, bound), spread)

@@ -7,6 +7,15 @@ from typing import Any
 
 import numpy as np
 
+
+class SamplingWarning(UserWarning):
+    """The draws may not represent the posterior."""
+
+
+class DataWarning(UserWarning):
+    """Some rows were not used."""
+
+
 _deferred = ContextVar("deferred", default=False)
 
 
@@ -27,7 +36,7 @@ def deferred() -> bool:
 def as_numbers(values: Any, name: str, *, finite: bool = True, missing: bool = False) -> np.ndarray:
     """The values as floats. By default NaN and infinity are refused, with their position."""
     if np.ma.isMaskedArray(values):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     elif hasattr(values, "isna") and values.isna().to_numpy().any():
         values = values.astype(object).where(values.notna(), np.nan)
     array = np.asarray(values)
@@ -62,6 +71,24 @@ def as_index(index: Any) -> np.ndarray:
     if array.dtype.kind not in "iu" or (array < 0).any():
         raise ValueError("index must hold positions from 0 up, such as those that pandas.factorize gives.")
     return array
+
+
+def count(name: str, value: Any, least: int = 1) -> int:
+    if not isinstance(value, int | np.integer) or value < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def observation_fields(
+    length: int | None, censored: Any, interval_end: Any, within: Any, resolution: Any
+) -> dict[str, Any]:
+    """The fields of `Observation` for the user's options. Symbolic ones pass unchecked."""
+    fields = {}
+    if resolution is not None:
+        if not hasattr(resolution, "owner") and not (as_numbers(resolution, "resolution") > 0).all():
+            raise ValueError(f"resolution must be above 0, not {resolution}.")
+        fields["resolution"] = resolution
+    return fields
 
 
 def infinite(name: str, position: Any) -> str:

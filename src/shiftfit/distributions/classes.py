@@ -1,5 +1,8 @@
 """The distributions that people declare."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, ClassVar
 
 import pymc as pm
@@ -9,7 +12,24 @@ from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit import families
 from shiftfit.distributions import checks, likelihoods
+from shiftfit.distributions.observation import Observation
 from shiftfit.distributions.op import ShiftedRV
+
+_imposed: ContextVar[Observation | None] = ContextVar("imposed", default=None)
+
+
+@contextmanager
+def imposing(observation: Observation) -> Iterator[None]:
+    """Add to whatever likelihood is declared here what `fit` knows of how the values were observed."""
+    token = _imposed.set(observation)
+    try:
+        yield
+    finally:
+        _imposed.reset(token)
+
+
+def imposed_observation() -> Observation:
+    return _imposed.get() or Observation()
 
 
 class Shifted(Continuous):
@@ -20,6 +40,8 @@ class Shifted(Continuous):
     def __new__(cls, name: str, *args: Any, observed: Any = None, **kwargs: Any) -> Any:
         if observed is not None and not isinstance(observed, Tensor):
             observed = checks.as_numbers(observed, name)
+        if observed is not None:
+            kwargs["_observed"] = observed
         rv = super().__new__(cls, name, *args, observed=observed, **kwargs)
         model = pm.modelcontext(None)
         if observed is not None and (likelihood := likelihoods.find(model, rv)) is not None:
@@ -36,8 +58,28 @@ class Shifted(Continuous):
         parameters = [kwargs.pop(name) for name in names]
         size = find_size(shape=convert_shape(shape), size=convert_size(size), ndim_supp=0)
         return_next_rng = kwargs.pop("return_next_rng", False)
-        next_rng, rv = _call_rv_op(ShiftedRV.build, cls.family_name, (), *parameters, size=size, **kwargs)
+        how = _how_observed(kwargs)
+        next_rng, rv = _call_rv_op(
+            ShiftedRV.build, cls.family_name, tuple(how), *parameters, *how.values(), size=size, **kwargs
+        )
         return (next_rng, rv) if return_next_rng else rv
+
+
+def _how_observed(options: dict[str, Any]) -> dict[str, Any]:
+    """Take the options that say how values were observed, and return the fields of `Observation`."""
+    observed = options.pop("_observed", None)
+    given = [options.pop(name, None) for name in ("censored", "interval_end", "within", "resolution")]
+    how = checks.observation_fields(None, *given)
+    if observed is not None:
+        imposed = imposed_observation().present()
+        if twice := how.keys() & imposed.keys():
+            raise ValueError(f"Both the model and fit state {twice.pop()}. State it once.")
+        how |= imposed
+    return how
+
+
+def for_family(name: str) -> type[Shifted]:
+    return next(each for each in Shifted.__subclasses__() if each.family_name == name)
 
 
 class ShiftedWeibull(Shifted):
@@ -53,6 +95,7 @@ class ShiftedWeibull(Shifted):
     gamma : shape, above 0. ``pm.Weibull`` calls this ``alpha``, which is why keywords are required.
     beta : scale, above 0.
     alpha : shift.
+    resolution : the step that the values were rounded to. Tied minima need it.
 
     Examples
     --------

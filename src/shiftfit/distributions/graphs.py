@@ -14,16 +14,16 @@ import pytensor.tensor as pt
 from pymc.distributions.continuous import FlatRV, HalfFlatRV
 from pymc.distributions.transforms import _default_transform
 from pymc.logprob.transforms import IntervalTransform, LogOddsTransform, LogTransform
+from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.mode import Mode
 from pytensor.compile.ops import ViewOp
-from pytensor.compile.builders import OpFromGraph
 from pytensor.graph import Constant, ancestors, vectorize_graph
 from pytensor.graph.traversal import toposort
-from pytensor.tensor.sharedvar import TensorSharedVariable
 from pytensor.tensor import TensorVariable as Tensor
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.random.op import RNGConsumerOp
 from pytensor.tensor.shape import SpecifyShape
+from pytensor.tensor.sharedvar import TensorSharedVariable
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
 _SELECTIONS = (DimShuffle, ViewOp, SpecifyShape, Subtensor, AdvancedSubtensor)
@@ -32,7 +32,7 @@ _one_at_a_time = threading.RLock()  # a PyTensor function keeps its state in its
 
 def numpy_function(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable[..., list[np.ndarray]]:
     """A function that runs a graph with NumPy, so that nothing waits for a compiler."""
-    mode = Mode(linker="py", optimizer=None)
+    mode = Mode(linker="py", optimizer="merge")
     return partial(_run, pytensor.function(list(inputs), list(outputs), mode=mode, on_unused_input="ignore"))
 
 
@@ -103,7 +103,21 @@ def batched_function(
     """Like `numpy_function`, for inputs with leading axes. Outputs that use no input gain no axes."""
     batched = [pt.tensor(dtype=each.dtype, shape=(None,) * batch_ndim + each.type.shape) for each in inputs]
     replacements = dict(zip(inputs, batched, strict=True))
-    return numpy_function(batched, vectorize_graph(list(outputs), replacements) if inputs else outputs)
+    if not inputs:
+        return numpy_function([], outputs)
+    # This runs once a batch, so what does not depend on the inputs is worked out now.
+    moving = set(inputs)
+    for node in toposort(outputs, blockers=inputs):
+        if moving.intersection(node.inputs):
+            moving.update(node.outputs)
+    used = [*outputs, *(each for v in moving - set(inputs) if v.owner is not None for each in v.owner.inputs)]
+    fixed = [
+        v for v in dict.fromkeys(used) if v not in moving and v.owner is not None and isinstance(v, Tensor)
+    ]
+    folded = rebuild(
+        outputs, {v: pt.constant(value) for v, value in zip(fixed, evaluate(*fixed), strict=True)}
+    )
+    return numpy_function(batched, vectorize_graph(folded, replacements))
 
 
 def rebuild(outputs: Sequence[Tensor], replaced: dict[Any, Any], rewrite: Any = None) -> list[Tensor]:

@@ -137,7 +137,7 @@ def prior_ranges(model: pm.Model, likelihood: Likelihood) -> list[tuple[str, boo
         if (cdf := graphs.prior_cdf(prior, grid)) is not None:
             low = grid[cdf < _NEGLIGIBLE].max(initial=0.0)
             high = grid[cdf > 1 - _NEGLIGIBLE].min(initial=np.inf)
-            ranges.append((rv.name, is_shift, low, high))
+            ranges.append((rv.name, is_shift, float(low), float(high)))
     return ranges
 
 

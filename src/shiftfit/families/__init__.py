@@ -18,6 +18,7 @@ class Family(Protocol):
     LABELS: dict[str, str]  # parameter: axis label. The last one is the shift.
     REAL: tuple[str, ...]  # parameters that may be negative; the others are positive
     IN_DATA_UNITS: tuple[str, ...]  # parameters of about the size of the data's spread
+    DEFAULT_PRIORS: dict[str, str]  # in terms of the min, mean and sd of the data
     BOUNDED: bool  # whether every value lies above the shift
 
     log_density: Callable[..., Any]  # (elapsed, *parameters)

@@ -11,6 +11,12 @@ LABELS = {"gamma": "γ (shape)", "beta": "β (scale)", "alpha": "α (shift)"}
 REAL = ("alpha",)
 IN_DATA_UNITS = ("beta",)
 BOUNDED = True
+# The inverse gamma is steep towards the pole and yields to large shapes. See docs/priors.md.
+DEFAULT_PRIORS = {
+    "gamma": "InverseGamma(16, 32)",
+    "beta": "Exponential(0.62 / sd)",
+    "alpha": "Normal(min, 5 * sd)",
+}
 
 
 def _log_cumulative_hazard(elapsed: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:

@@ -25,7 +25,7 @@ class Fitted:
             }
         )
 
-    def put(self, groups: np.ndarray, part: "Fitted") -> None:
+    def put(self, groups: np.ndarray | slice, part: "Fitted") -> None:
         """Fill in some groups. What a group never receives stays NaN, or 0 where there is no NaN."""
         count = len(self.diagnostics["status"])
         for each in fields(self):

@@ -113,7 +113,9 @@ class Kernel:
             lambda point, work, ends, out: self._build()
         )
         source = "def kernel(point, work, ends, out): body(point, work, ends, out)"
-        kernel = compile_numba_function_src(source, "kernel", {"body": body}, cache_key=self.key)
+        kernel = compile_numba_function_src(
+            source, "kernel", {"body": body, "__name__": __name__}, cache_key=self.key
+        )
         return numba.cfunc(_SIGNATURE, cache=True)(kernel)
 
     def _build(self) -> Any:
@@ -127,7 +129,7 @@ class Kernel:
         )
         bare = [each.ravel() if each.ndim else pt.scalar_from_tensor(each) for each in outputs]
         function = pytensor.function(inputs, bare, mode="NUMBA", on_unused_input="ignore")
-        names = {"carray": numba.carray, "graph": function.vm.jit_fn}
+        names = {"carray": numba.carray, "graph": function.vm.jit_fn, "__name__": __name__}
         return compile_numba_function_src(_glue(density, self.order), "body", names)
 
 

@@ -1,17 +1,18 @@
 """Each method, from an objective and a batch of groups to estimates with a status and its reason."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from shiftfit.distributions import graphs
-from shiftfit.inference import mode, nuts, transport
+from shiftfit.inference import mode, nuts, quadrature, transport
 from shiftfit.inference.fitted import Arrays, Fitted
 from shiftfit.inference.objective import Objective
 from shiftfit.inference.problem import Problem
 
-MODE_STATISTICS = ["map", "se"]
+MOST_INTEGRATED = 3
 IMPROPER = "The posterior is improper: it does not fall away in every direction. Use proper priors."
 LARGEST_R_HAT = 1.01
 TUNE = 200  # enough, as the coordinates already suit the posterior
@@ -27,6 +28,18 @@ _MODE_REASONS = np.array(
     ],
     dtype=object,
 )
+
+
+def check_suits(objective: Objective, method: str) -> None:
+    if method == "quadrature" and objective.size > MOST_INTEGRATED:
+        raise ValueError(
+            f'Quadrature covers up to {MOST_INTEGRATED} free parameters, not {objective.size}. Use method="nuts".'
+        )
+    # The likelihood levels off as the shift recedes, however far below its peak that is.
+    if method != "map" and objective.all_flat and objective.size > 2:
+        raise ValueError(
+            "With flat priors on every parameter the posterior is improper. Use proper priors, such as the defaults."
+        )
 
 
 def warm_up(objective: Objective, method: str) -> None:
@@ -79,6 +92,64 @@ def _standard_errors(
     return {name: np.where(error > 0, error, np.nan) for name, error in errors.items()}
 
 
+def integrals(
+    objective: Objective,
+    problem: Problem,
+    columns: Sequence[np.ndarray],
+    seed: np.random.SeedSequence,
+    chains: int,
+    draws: int,
+) -> Fitted:
+    """Quadrature for one group."""
+    charted = transport.chart(objective.kernel(2), problem)
+    if charted is None:
+        return Fitted.invalid([IMPROPER])
+    group = problem.work[0], problem.ends, problem.parameters[0]
+    evaluate = partial(transport.log_densities, objective.kernel(0).address, *group, *charted)
+    shapes: dict[str, tuple[int, ...]] = {}
+
+    def quantities(points: np.ndarray) -> np.ndarray:
+        report = objective.report(points[None], problem, columns)
+        shapes.update({name: values.shape[2:] for name, values in report.items()})
+        return np.concatenate([values.reshape(len(points), -1).T for values in report.values()])
+
+    others = np.delete(problem.parameters[0], charted[1])
+    rule = quadrature.Rule(objective.size, bool(np.isfinite(others["high"] - others["low"]).any()))
+    integral = quadrature.integrate(evaluate, quantities, rule, fewest=4 * chains * draws)
+    error = integral.statistics[:, -1].max()
+    exact = error <= quadrature.TOLERANCE
+    reason = (
+        ""
+        if exact
+        else f"Quadrature's error is still {error:.2g} posterior sds. The tails may be too heavy for a mean."
+    )
+    fitted = Fitted(_verdict(reason) | {"log_evidence": np.array([integral.log_evidence])})
+    rows = iter(integral.statistics)
+    for name, shape in shapes.items():
+        fitted.estimates[name] = np.stack([next(rows) for _ in np.ndindex(shape)], axis=1).reshape(
+            1, -1, *shape
+        )
+    if draws:
+        rng = np.random.default_rng(seed)
+        points = quadrature.independent_draws(evaluate, integral.log_weights, rule, chains * draws, rng)
+        fitted.posterior = _as_chains(objective, points.reshape(chains, draws, -1), problem, columns)
+    return fitted
+
+
+def _as_chains(
+    objective: Objective, points: np.ndarray, problem: Problem, columns: Sequence[np.ndarray]
+) -> Arrays:
+    report = objective.report(points.reshape(1, -1, objective.size), problem, columns)
+    return {name: values.reshape(1, *points.shape[:2], *values.shape[2:]) for name, values in report.items()}
+
+
+def _verdict(complaint: str) -> Arrays:
+    return {
+        "status": np.array(["unreliable" if complaint else "ok"], dtype=object),
+        "reason": np.array([complaint], dtype=object),
+    }
+
+
 def draws(
     objective: Objective,
     problem: Problem,
@@ -97,8 +168,7 @@ def draws(
         )
         if not statistics["diverging"].any():
             break
-    report = objective.report(points.reshape(1, -1, objective.size), problem, columns)
-    posterior = {name: v.reshape(1, *points.shape[:2], *v.shape[2:]) for name, v in report.items()}
+    posterior = _as_chains(objective, points, problem, columns)
     diagnostics = judge_chains(
         [posterior[v.rv.name][0] for v in objective.variables], statistics["diverging"]
     )
@@ -121,8 +191,4 @@ def judge_chains(variables: Sequence[np.ndarray], diverging: np.ndarray) -> Arra
             r_hat = np.max([np.max(array_stats.rhat(v, chain_axis=0, draw_axis=1)) for v in variables])
         if not r_hat <= LARGEST_R_HAT:
             complaints.append(f"R-hat is {r_hat:.3f}, so the chains disagree: take more draws.")
-    return {
-        "status": np.array(["unreliable" if complaints else "ok"], dtype=object),
-        "reason": np.array([" ".join(complaints)], dtype=object),
-        "divergences": np.array([diverging.sum()]),
-    }
+    return _verdict(" ".join(complaints)) | {"divergences": np.array([diverging.sum()])}

@@ -10,7 +10,7 @@ from shiftfit.inference.surface import Surface, inner
 PEAK, CORNER, CUSP, POLE, RUNAWAY = range(5)
 
 # Columns of the trail that a scan leaves. Each row goes on with every coordinate and its tangent.
-POSITION, HEIGHT, SLOPE, CURVATURE, STATE = range(5)
+POSITION, HEIGHT, SLOPE, CURVATURE, FREE, STATE = range(6)
 # A scan turns back when it is this far below its best, and still falling.
 _HOPELESS = 8.0
 # A profile that climbs towards the minimum more steeply than this has no limit there.
@@ -98,6 +98,10 @@ def _peak_between(s: Surface, axis: int, left: np.ndarray, right: np.ndarray, ou
         return _refine(s, axis, low, high, out)
     sign = -1.0 if rising else 1.0
     bend_low, bend_high = sign * left[CURVATURE], sign * right[CURVATURE]
+    # Where a parameter comes off its limit, as γ does from the corner, the slope can turn up unannounced.
+    released = not rising and left[FREE] < right[FREE]
+    if released:
+        bend_low = np.inf
     if rising != (right[SLOPE] > 0) or not bend_low > 0 > bend_high:
         return RUNAWAY
     # The slope turns towards zero and away again. Follow it to its turning point, while it may cross.
@@ -105,15 +109,17 @@ def _peak_between(s: Surface, axis: int, left: np.ndarray, right: np.ndarray, ou
     _restore(s, left)
     for _ in range(12):
         width = high - low
-        if min(slope_low + bend_low * width, slope_high - bend_high * width) < 0:
+        if min(slope_low + bend_low * width, slope_high - bend_high * width) < 0 or width < 0.01:
             break
-        position = low + width * min(max(bend_low / (bend_low - bend_high), 0.2), 0.8)
+        position = low + width * (0.5 if released else min(max(bend_low / (bend_low - bend_high), 0.2), 0.8))
         if not _visit(s, axis, position, 1e-3, out):
             break
         if sign * out[SLOPE] > 0:
             low, high = (left[POSITION], position) if rising else (position, right[POSITION])
             return _refine(s, axis, low, high, out)
-        if sign * out[CURVATURE] > 0:
+        if released and out[FREE] == left[FREE]:
+            low = position
+        elif sign * out[CURVATURE] > 0:
             low, slope_low, bend_low = position, sign * out[SLOPE], sign * out[CURVATURE]
         else:
             high, slope_high, bend_high = position, sign * out[SLOPE], sign * out[CURVATURE]
@@ -164,7 +170,9 @@ def _record(
     s: Surface, row: np.ndarray, position: float, height: float, slope: float, curvature: float
 ) -> None:
     row[POSITION], row[HEIGHT], row[SLOPE], row[CURVATURE] = position, height, slope, curvature
+    row[FREE] = 0
     for i in range(len(s.p)):
+        row[FREE] += s.p[i].active
         row[STATE + 2 * i], row[STATE + 2 * i + 1] = s.p[i].x, s.p[i].tangent
 
 

@@ -13,9 +13,14 @@ from pymc.printing import str_for_dist
 from shiftfit import __version__
 from shiftfit.distributions import bound, graphs
 from shiftfit.distributions.likelihoods import Likelihood
+from shiftfit.inference import quadrature
 from shiftfit.inference.fitted import Arrays, Fitted
+from shiftfit.inference.groups import Groups
+from shiftfit.inference.objective import Objective
 
 FORMAT = 1
+STATISTICS = {"map": ["map", "se"], "quadrature": quadrature.STATISTICS, "nuts": []}
+_RESERVED = {"chain", "draw", "statistic", "cell", "observation"}
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,59 @@ def label(
     return parts
 
 
+def of_groups(fitted: Fitted, table: Groups, objective: Objective, method: str) -> xr.DataTree:
+    """The result of `fit`."""
+    if not fitted.posterior and not fitted.estimates:  # every group is invalid
+        names = [*(v.rv.name for v in objective.variables), *objective.derived]
+        if method == "nuts":
+            fitted.posterior = {name: np.full((len(table), 1, 1), np.nan) for name in names}
+        else:
+            fitted.estimates = {
+                name: np.full((len(table), len(STATISTICS[method])), np.nan) for name in names
+            }
+    taken = _RESERVED.union(fitted.diagnostics, fitted.posterior, fitted.estimates, fitted.sample_stats)
+    coordinates = {name: _storable_name(name, taken) for name in table.labels}
+    coords = {coordinates[name]: labels for name, labels in table.labels.items()}
+    named = [[f"{name} {label}" for label in labels.tolist()] for name, labels in table.labels.items()]
+    cells = np.array([", ".join(each) for each in zip(*named, strict=True)] or ["all"], dtype=object)
+    labels = (
+        Labels(next(iter(coords), None), coords)
+        if len(coords) < 2
+        else Labels("cell", coords | {"cell": cells})
+    )
+    parts = label(fitted, objective.model, labels, STATISTICS[method])
+
+    columns = {"cell_index": np.repeat(np.arange(len(table)), table.sizes), "row": table.rows} | table.columns
+    if (fitted.diagnostics["resolution"] > 0).any():  # NaN where a group is exact
+        columns["resolution"] = np.repeat(fitted.diagnostics["resolution"], table.sizes)
+    parts["observations"] = xr.Dataset({name: ("observation", column) for name, column in columns.items()})
+    observed = _storable_name(table.name, _RESERVED)
+    parts["observed_data"] = xr.Dataset({observed: ("observation", table.columns["value"])})
+    if fitted.posterior and len(objective.role_names) == len(objective.likelihoods[0].roles):
+        parts["family_parameters"] = xr.Dataset(
+            {
+                role: (("chain", "draw", "cell"), np.moveaxis(fitted.posterior[name], 0, 2))
+                for role, name in objective.role_names.items()
+            },
+            {"cell": cells},
+        )
+    result = xr.DataTree(children={name: xr.DataTree(part) for name, part in parts.items()})
+    result.attrs = attributes(method, objective.model, objective.likelihoods) | {
+        "observed": table.name,
+        "roles": json.dumps({name: role for role, name in objective.role_names.items()}),
+        "by": json.dumps(coordinates),
+        "n_missing": int(table.counts["n_missing"].sum()),
+        "n_missing_labels": table.unlabelled,
+    }
+    return result
+
+
+def _storable_name(name: str, taken: set[str]) -> str:
+    """A column's name, changed only if netCDF cannot hold it or the result uses it for something else."""
+    name = name.replace("/", "_") or "_"
+    return _storable_name(f"{name}_", taken) if name in taken else name
+
+
 def attributes(method: str, model: pm.Model, likelihoods: Sequence[Likelihood]) -> dict[str, Any]:
     """What a result says of itself. netCDF holds only text and numbers, so mappings are JSON."""
     roles = {
@@ -76,7 +134,7 @@ def attributes(method: str, model: pm.Model, likelihoods: Sequence[Likelihood]) 
         "family": likelihoods[0].law.family.NAME if likelihoods else "",
         "observed": likelihoods[0].rv.name if likelihoods else "",
         "roles": json.dumps(roles),
-        "by": "[]",
+        "by": "{}",
         "priors": describe_priors(model),
     }
 

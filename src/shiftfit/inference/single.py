@@ -30,10 +30,6 @@ _CHARTED_OPTIONS = {
 }
 
 
-class SamplingWarning(UserWarning):
-    """The draws may not represent the posterior."""
-
-
 def find_map(model: pm.Model | None = None) -> xr.DataTree:
     """The model's mode: its highest interior peak, in the declared parameters and without a Jacobian.
 
@@ -53,7 +49,7 @@ def find_map(model: pm.Model | None = None) -> xr.DataTree:
         if distinct < objective.size:
             raise ValueError(checks.too_few(found[0].rv.name, distinct, objective.size))
     fitted = methods.modes(objective, objective.problem(), [])
-    parts = record.label(fitted, model, record.Labels(), methods.MODE_STATISTICS)
+    parts = record.label(fitted, model, record.Labels(), record.STATISTICS["map"])
     return _complete(xr.DataTree.from_dict(parts | _data_of(model)), model, found, "map")
 
 
@@ -80,7 +76,7 @@ def sample(model: pm.Model | None = None, **options: Any) -> xr.DataTree:
             f"{collapse} {diagnostics['reason'].item()}".strip(),
         )
     if reason := diagnostics["reason"].item():
-        warnings.warn(reason, SamplingWarning, stacklevel=2)
+        warnings.warn(reason, checks.SamplingWarning, stacklevel=2)
     return _complete(result, model, found, "nuts")
 
 
@@ -97,9 +93,8 @@ def _sample_charted(
     ):
         return None
     objective = Objective(model, found)
+    methods.check_suits(objective, "nuts")
     problem = objective.problem()
-    if objective.all_flat and np.isinf(problem.parameters["high"][problem.parameters["bounded"]]).any():
-        raise ValueError(methods.IMPROPER)
     methods.warm_up(objective, "nuts")
     settings = {
         name: options[name] for name in ("draws", "chains", "cores", "target_accept") if name in options

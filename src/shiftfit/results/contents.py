@@ -24,7 +24,12 @@ def is_mode(result: xr.DataTree) -> bool:
 
 
 def by_columns(result: xr.DataTree) -> list[str]:
-    return json.loads(result.attrs.get("by", "[]"))
+    return list(coordinates(result))
+
+
+def coordinates(result: xr.DataTree) -> dict[str, str]:
+    """The coordinate that holds each `by` column."""
+    return json.loads(result.attrs.get("by", "{}"))
 
 
 def group_dim(result: xr.DataTree) -> str | None:
@@ -33,7 +38,9 @@ def group_dim(result: xr.DataTree) -> str | None:
 
 
 def group_labels(result: xr.DataTree) -> dict[str, np.ndarray]:
-    return {column: result["diagnostics"][column].values for column in by_columns(result)}
+    return {
+        column: result["diagnostics"].dataset[name].values for column, name in coordinates(result).items()
+    }
 
 
 def roles(result: xr.DataTree) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """The posterior of the parameters, with the mode, the median and the mean marked."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -233,16 +232,15 @@ def _select(
                 raise ValueError(f'"{name}" has no label {absent[0]!r}. Its first is {held[0]!r}.')
     draws = _pick(draws, coords)
     if (dim := contents.group_dim(result)) and not 0 < draws.sizes[dim] <= _MOST_GROUPS:
-        example = {name: result["posterior"][name].data[:1].tolist()[0] for name in _group_coords(result)}
+        example = {
+            name: result["posterior"][name].data[:1].tolist()[0]
+            for name in contents.coordinates(result).values()
+        }
         raise ValueError(
             f"That is {draws.sizes[dim]} groups, and this figure shows 1 to {_MOST_GROUPS}. "
             f"Pick them with coords=, such as coords={example}."
         )
     return draws[names]
-
-
-def _group_coords(result: xr.DataTree) -> list[str]:
-    return list(json.loads(result.attrs["by"]).values())
 
 
 def _pick(draws: xr.Dataset, coords: Mapping[str, Any]) -> xr.Dataset:
@@ -271,7 +269,9 @@ def _along(result: xr.DataTree, array: xr.DataArray, dim: Any) -> list[str]:
     """The labels of a dimension. A group's are like "participant 3, digit 7"."""
     if dim != contents.group_dim(result):
         return [str(label) for label in array[dim].values]
-    named = [[f"{name} {label}" for label in array[name].values] for name in _group_coords(result)]
+    named = [
+        [f"{name} {label}" for label in array[name].values] for name in contents.coordinates(result).values()
+    ]
     return [", ".join(parts) for parts in zip(*named, strict=True)]
 
 

@@ -90,7 +90,7 @@ def _statistics(result: xr.DataTree, array: xr.DataArray, ci_prob: float) -> dic
         if "map" in stored:
             return stored
         if low not in stored:  # quadrature keeps the usual intervals; any other comes from its draws
-            stored |= _of_draws(result["posterior"][array.name].values, ci_prob) | stored
+            stored |= _of_draws(result["posterior"].dataset[array.name].values, ci_prob) | stored
         return {name: stored[name] for name in ("mean", "sd", "median", low, high, "error")}
     draws = array.transpose("chain", "draw", ...).values
     if contents.is_mode(result):

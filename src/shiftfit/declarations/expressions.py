@@ -1,0 +1,82 @@
+"""Priors written as text, such as "Normal(2, 0.5)" or "HalfNormal(3 * sd)". Parsed, and never run as code."""
+
+import ast
+import difflib
+import inspect
+import math
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions import continuous
+
+_LONGEST = 200
+_OPERATORS: dict[type, Any] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+}
+_FUNCTIONS = {"log": (math.log, pt.log), "exp": (math.exp, pt.exp), "sqrt": (math.sqrt, pt.sqrt)}
+_DISTRIBUTIONS = {name.lower(): name for name in continuous.__all__}
+
+
+def parse(text: str, scales: Mapping[str, Any]) -> Any:
+    """A `.dist()`, or a number for a fixed value. The text may use the names in `scales`."""
+    try:
+        if len(text) > _LONGEST:
+            raise ValueError(f"it is longer than {_LONGEST} characters")
+        node = ast.parse(text.strip(), mode="eval").body
+        if not isinstance(node, ast.Call) or _name(node.func) in _FUNCTIONS:
+            return _number(node, scales)
+        arguments = [_number(argument, scales) for argument in node.args]
+        keywords = {str(keyword.arg): _number(keyword.value, scales) for keyword in node.keywords}
+        return _distribution(_name(node.func), arguments, keywords)
+    except SyntaxError:
+        raise ValueError(f'The prior "{text}" is not of the form Normal(2, 0.5), or a number.') from None
+    except (ValueError, TypeError, ArithmeticError) as error:
+        raise ValueError(f'The prior "{text[:_LONGEST]}" cannot be used: {str(error).rstrip(".")}.') from None
+
+
+def _distribution(name: str, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    if name.lower() not in _DISTRIBUTIONS:
+        near = difflib.get_close_matches(name.lower(), _DISTRIBUTIONS, n=1, cutoff=0)
+        raise ValueError(
+            f'"{name}" is not a continuous distribution of PyMC; the nearest is {_DISTRIBUTIONS[near[0]]}'
+        )
+    dist = getattr(pm, _DISTRIBUTIONS[name.lower()]).dist
+    known = [
+        p.name
+        for p in inspect.signature(dist).parameters.values()
+        if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
+    ]
+    if not set(keywords) <= set(known) or len(arguments) > len(known):
+        raise ValueError(f"{name} takes {', '.join(known) or 'no arguments'}")
+    return dist(*arguments, **keywords)
+
+
+def _name(node: ast.expr) -> str:
+    """A function's name, with or without PyMC's customary prefix."""
+    return ast.unparse(node).removeprefix("pm.").removesuffix(".dist")
+
+
+def _number(node: ast.expr, scales: Mapping[str, Any]) -> Any:
+    match node:
+        case ast.Constant(value=int() | float() as value):
+            return np.float64(value).item()
+        case ast.Name(id="inf"):
+            return math.inf
+        case ast.Name(id=name) if name in scales:
+            return scales[name]
+        case ast.UnaryOp(op=ast.USub(), operand=operand):
+            return -_number(operand, scales)
+        case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
+            return _OPERATORS[type(op)](_number(left, scales), _number(right, scales))
+        case ast.Call(func=ast.Name(id=name), args=[argument], keywords=[]) if name in _FUNCTIONS:
+            value = _number(argument, scales)
+            return _FUNCTIONS[name][not isinstance(value, float)](value)
+    raise ValueError(f'"{ast.unparse(node)}" is not a number or arithmetic on {", ".join(scales)}')

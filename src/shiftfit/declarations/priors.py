@@ -1,0 +1,103 @@
+"""A declaration built from a family and a prior for each parameter."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.printing import str_for_dist
+from pytensor.tensor import TensorVariable as Tensor
+
+from shiftfit import families
+from shiftfit.declarations import expressions
+from shiftfit.distributions import bound, classes, graphs
+from shiftfit.distributions.observation import Observation
+
+_SHARE_PRIOR = "Beta(1.5, 20)"
+
+
+@dataclass(frozen=True)
+class FromPriors:
+    """Call it with one group's values inside a model. A prior is a `.dist()`, its text, or a fixed number."""
+
+    family_name: str
+    priors: Mapping[str, Any]
+
+    @classmethod
+    def choose(cls, family_name: str, priors: Any, contaminants: bool | float = False) -> "FromPriors":
+        family = families.get(family_name)
+        chosen: dict[str, Any] = dict(family.DEFAULT_PRIORS)
+        if isinstance(priors, str) and priors == "flat":
+            chosen = {name: "Flat()" if name in family.REAL else "HalfFlat()" for name in chosen}
+        elif not (priors is None or isinstance(priors, Mapping)):
+            raise ValueError(f'priors must be None, "flat" or a dictionary of priors, not {priors!r}.')
+        if contaminants:
+            chosen["contaminants"] = _SHARE_PRIOR if contaminants is True else contaminants
+        for name, prior in priors.items() if isinstance(priors, Mapping) else ():
+            if name not in chosen:
+                raise ValueError(f'The {family_name} has no parameter "{name}". It has: {", ".join(chosen)}.')
+            is_dist = isinstance(prior, Tensor) and prior.owner is not None and graphs.is_random(prior)
+            if not (isinstance(prior, str | Real) or (is_dist and prior.ndim == 0 and prior.name is None)):
+                raise ValueError(
+                    f'The prior on "{name}" must be a number or a scalar .dist(), as in pm.Uniform.dist(1, 4).'
+                )
+            chosen[name] = prior
+        return cls(family_name, chosen)
+
+    def __call__(self, y: Any) -> None:
+        model, family = pm.modelcontext(None), families.get(self.family_name)
+        scales = data_scales(pt.as_tensor(y), classes.imposed_observation())
+        parameters = {}
+        for name, given in self.priors.items():
+            prior = expressions.parse(given, scales) if isinstance(given, str) else given
+            if isinstance(prior, Tensor) and graphs.is_random(prior):
+                prior = model.register_rv(prior.owner.clone().outputs[prior.index], name)
+            elif (
+                isinstance(prior, Real)
+                and not (-np.inf if name in family.REAL else 0) < float(prior) < np.inf
+            ):
+                raise ValueError(f'"{name}" cannot be fixed at {prior}.')
+            parameters[name] = prior
+        classes.for_family(self.family_name)("y", **parameters, observed=y)
+
+    @property
+    def key(self) -> str:
+        """Equal for equal priors, and quick to compute."""
+        priors = {
+            name: graphs.fingerprint([p]) if isinstance(p, Tensor) else p for name, p in self.priors.items()
+        }
+        return f"{self.family_name} {priors!r}"
+
+    @property
+    def has_single_peak(self) -> bool:
+        """Whether an interior peak is known to be the only one, as tests show for the built-in priors."""
+        built_in = (self.choose(self.family_name, priors).key for priors in (None, "flat"))
+        return families.get(self.family_name).BOUNDED and self.key in built_in
+
+    @property
+    def uses_data(self) -> bool:
+        return any(
+            isinstance(prior, str) and re.search(r"\bsd\b(?!\s*=)", prior) for prior in self.priors.values()
+        )
+
+    def describe(self) -> str:
+        lines = []
+        for name, prior in self.priors.items():
+            text = str_for_dist(prior, named_vars=set()) if isinstance(prior, Tensor) else str(prior)
+            lines.append(f"{name} {'~' if text[0].isupper() else '='} {text}")
+        return "\n".join(lines)
+
+
+def data_scales(y: Tensor, observation: Observation) -> dict[str, Tensor]:
+    """What a prior's text may be scaled by: the `min`, `mean` and `sd` of the values that are events."""
+    events = y if observation.right is None else pt.switch(observation.right > 0, np.inf, y)
+    smallest, (mean, sd) = events.min(), bound.mean_and_spread(events)
+    if observation.right is not None:
+        # Events are the early part of the distribution. At a shape of 2 the whole is this much wider.
+        stretch = pt.sqrt((y >= smallest).sum() / (events < np.inf).sum())
+        mean, sd = smallest + stretch * (mean - smallest), stretch * sd
+    return {"min": smallest, "mean": mean, "sd": sd}

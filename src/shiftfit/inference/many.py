@@ -1,0 +1,244 @@
+"""`fit`: one declaration, compiled once, fitted to every group."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from shiftfit.declarations import files
+from shiftfit.declarations.priors import FromPriors
+from shiftfit.distributions import checks
+from shiftfit.inference import batches, groups, methods, plan, record, screening
+from shiftfit.inference.fitted import Fitted
+from shiftfit.inference.groups import Groups
+
+MOST_DRAWS = 500_000_000  # of each parameter, over all groups and chains
+# Batches take some tens of milliseconds each.
+_VALUES_A_BATCH = {"map": 150_000, "quadrature": 1000, "nuts": 1}
+_DEFAULT_DRAWS = {"map": (1, 1), "quadrature": (2, 500), "nuts": (4, 1000)}
+
+
+def fit(
+    data: Any,
+    column: Any = None,
+    *,
+    by: Any = None,
+    family: str = "weibull",
+    priors: Any = None,
+    model: files.Declaration | str | Path | None = None,
+    method: str = "map",
+    censored: Any = None,
+    interval_end: Any = None,
+    within: tuple[float | None, float | None] | None = None,
+    resolution: float | None = None,
+    contaminants: bool | float = False,
+    random_seed: Any = None,
+    draws: int | None = None,
+    chains: int | None = None,
+    tune: int | None = None,
+    target_accept: float | None = None,
+    cores: int | None = None,
+    executor: Executor | None = None,
+    progressbar: bool = True,
+) -> xr.DataTree:
+    """Fit one model to each group of the data.
+
+    Parameters
+    ----------
+    data, column : a 1-D array, or a data frame and the name of its column of times.
+    by : the column or columns whose labels make the groups.
+    family : the name of the distribution.
+    priors : None for the defaults, ``"flat"`` for maximum likelihood, or a dictionary that replaces some
+        defaults with a ``.dist()``, a text such as ``"HalfNormal(3 * sd)"``, or a fixed number.
+    model : instead of `family` and `priors`, a declaration ``declare(y)`` or the file that defines one.
+    method : ``"map"``, ``"quadrature"`` (one to three free parameters) or ``"nuts"``.
+    censored : a column or array, true where right-censored, or holding "none", "right", "left", "interval".
+    interval_end : a column or array with the later end of each interval-censored value.
+    within : ``(low, high)``. Values outside were trimmed away; any that remain are left out and counted.
+    resolution : the step that values were rounded to. A group whose minimum is tied is always treated as
+        rounded, to the step found in the data.
+    contaminants : True to estimate a uniform share of stray values, or a number to fix that share.
+    random_seed : the same seed gives the same draws, on any number of cores and with any executor.
+    draws, chains : by default 2 × 500 for quadrature, whose estimates do not use them, and 4 × 1000 for NUTS.
+    tune, target_accept : for NUTS.
+    cores : threads to use; by default all.
+    executor : a ``concurrent.futures`` executor to run the groups on instead.
+
+    Returns
+    -------
+    A ``DataTree`` for `summary`, the plots and ArviZ. A group that cannot be fitted has the status
+    ``invalid`` and a reason; a single sample raises ``ValueError`` instead.
+    """
+    if method not in _DEFAULT_DRAWS:
+        raise ValueError(f'method must be "map", "quadrature" or "nuts", not {method!r}.')
+    declare = _declaration(family, priors, model, contaminants)
+    frame, column = groups.as_frame(data, column)
+    censored, interval_end = (
+        groups.column_of(frame, c) if isinstance(c, str) else c for c in (censored, interval_end)
+    )
+    how = checks.observation_fields(len(frame), censored, interval_end, within, resolution)
+    by = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+    table = groups.split(frame, column, by, how)
+
+    entropy = int(np.random.default_rng(random_seed).integers(2**63))
+    cores = checks.count("cores", batches.available_cores() if cores is None else cores)
+    options = _options(method, len(table), chains, draws, tune, target_accept)
+    if method == "map":
+        options["single_peak"] = isinstance(declare, FromPriors) and declare.has_single_peak and not how
+    if method == "nuts":
+        options |= {"cores": cores if len(table) == 1 else 1, "progress_bar": False}
+    fitted, made = _fit_groups(table, declare, method, options, entropy, executor, cores, progressbar)
+    if not by and fitted.diagnostics["status"][0] == "invalid":
+        raise ValueError(fitted.diagnostics["reason"][0])
+    _warn(table, fitted)
+
+    result = record.of_groups(fitted, table, made.objective, method)
+    if isinstance(declare, FromPriors):
+        result.attrs["priors"] = declare.describe()
+    if isinstance(random_seed, int | np.integer):
+        result.attrs["random_seed"] = str(random_seed)
+    return result
+
+
+def _declaration(family: str, priors: Any, model: Any, contaminants: bool | float) -> files.Declaration:
+    if model is None:
+        return FromPriors.choose(family, priors, contaminants)
+    if priors is not None or family != "weibull" or contaminants:
+        raise ValueError(
+            "A model states its own family, priors and contaminants. Pass those or the model, not both."
+        )
+    if not (isinstance(model, str | Path) or callable(model)) or hasattr(model, "free_RVs"):
+        raise ValueError(
+            "model must be a function declare(y) or its file. For a pm.Model, use find_map or sample."
+        )
+    return model if callable(model) else files.load(model)
+
+
+def _options(
+    method: str, count: int, chains: int | None, draws: int | None, tune: int | None, target: float | None
+) -> dict[str, Any]:
+    if method == "map":
+        return {}
+    usual_chains, usual_draws = _DEFAULT_DRAWS[method]
+    chains = checks.count("chains", usual_chains if chains is None else chains)
+    draws = checks.count(
+        "draws", usual_draws if draws is None else draws, least=0 if method == "quadrature" else 4
+    )
+    if count * chains * draws > MOST_DRAWS:
+        raise ValueError(
+            f"{count:,} groups × {chains} chains × {draws:,} draws is over the limit of {MOST_DRAWS:,}. Ask for fewer draws."
+        )
+    options: dict[str, Any] = {"chains": chains, "draws": draws}
+    if method == "nuts":
+        options["tune"] = checks.count("tune", methods.TUNE if tune is None else tune)
+        if target is not None:
+            if not 0 < target < 1:
+                raise ValueError(f"target_accept must lie between 0 and 1, not {target}.")
+            options["target_accept"] = target
+    return options
+
+
+@dataclass(frozen=True)
+class _Job:
+    """What a thread or another process does with a batch."""
+
+    made: plan.Plan
+    method: str
+    options: dict[str, Any]
+    entropy: int
+
+    def __call__(self, members: np.ndarray, columns: Sequence[np.ndarray]) -> Fitted:
+        def fit_rows(objective: Any, problem: Any, columns: Sequence[np.ndarray], rows: np.ndarray) -> Fitted:
+            if self.method == "map":
+                return methods.modes(objective, problem, columns, **self.options)
+            method = methods.draws if self.method == "nuts" else methods.integrals
+            fitted = Fitted.invalid([""] * len(rows))
+            for i, group in enumerate(members[rows]):
+                one, seed = slice(i, i + 1), np.random.SeedSequence(self.entropy, spawn_key=(int(group),))
+                fitted.put(
+                    one, method(objective, problem.take(one), [c[one] for c in columns], seed, **self.options)
+                )
+            return fitted
+
+        return self.made.run(columns, fit_rows)
+
+
+def _fit_groups(
+    table: Groups,
+    declare: files.Declaration,
+    method: str,
+    options: dict[str, Any],
+    entropy: int,
+    executor: Executor | None,
+    cores: int,
+    progressbar: bool,
+) -> tuple[Fitted, plan.Plan]:
+    reasons = screening.complaints(
+        table, scaled_by_data=isinstance(declare, FromPriors) and declare.uses_data
+    )
+    if (reasons != "").all() and not (table.labels and isinstance(declare, FromPriors)):
+        raise ValueError(reasons[0])
+    example = int(np.argmax(reasons == ""))
+    made = _plan(table, declare, example)
+    methods.check_suits(made.objective, method)
+    if made.objective.all_flat:
+        reasons = np.where(reasons == "", screening.too_few_distinct(table, made.objective.size), reasons)
+
+    steps = np.full(len(table), np.nan)
+    if made.likelihood.observation.resolution is None:
+        steps[reasons == ""] = screening.steps_of_tied_groups(table)[reasons == ""]
+    tied = np.flatnonzero(~np.isnan(steps))
+    work = [(table, made, np.flatnonzero((reasons == "") & np.isnan(steps)))]
+    if len(tied):
+        rounded = replace(table, columns=table.columns | {"resolution": np.repeat(steps, table.sizes)})
+        work.append((rounded, _plan(rounded, declare, tied[0]), tied))
+
+    fitted = Fitted.invalid(reasons)
+    with batches.progress(sum(len(members) for *_, members in work), progressbar) as advance:
+        for source, each, members in work:
+            if len(members) == 0:
+                continue
+            methods.warm_up(each.objective, method)
+            found = batches.by_size(members, table.sizes, _VALUES_A_BATCH[method])
+            # Rounding can put a second peak at the edge of the smallest value.
+            job = _Job(each, method, options if source is table or method != "map" else {}, entropy)
+            for done, part in batches.run(job, _columns(source, found), executor, min(cores, len(found))):
+                fitted.put(done, part)
+                advance(len(done))
+    fitted.diagnostics |= table.counts | {"resolution": steps}
+    return fitted, made
+
+
+def _plan(table: Groups, declare: files.Declaration, example: int) -> plan.Plan:
+    fields = list(table.columns)[1:]
+    made = plan.make(declare, fields, [table.of(example, name) for name in table.columns])
+    if missing := set(fields) - set(made.likelihood.observation.present()):
+        raise ValueError(
+            f"The data need {missing.pop()}, which cannot be added inside pm.Censored or pm.Truncated. "
+            "Use censored= and within= instead, or declare resolution=."
+        )
+    return made
+
+
+def _columns(table: Groups, found: list[np.ndarray]) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
+    for members in found:
+        rows = table.edges[members, None] + np.arange(table.sizes[members[0]])
+        yield members, [column[rows] for column in table.columns.values()]
+
+
+def _warn(table: Groups, fitted: Fitted) -> None:
+    counts = {
+        "with a missing value": table.counts["n_missing"].sum(),
+        "with a missing label": table.unlabelled,
+        "outside within=": np.sum(table.counts.get("n_trimmed", 0)),
+    }
+    if left_out := [f"{count:,} {why}" for why, count in counts.items() if count]:
+        warnings.warn(f"Rows left out: {', '.join(left_out)}.", checks.DataWarning, stacklevel=3)
+    if doubtful := (fitted.diagnostics["status"] == "unreliable").sum():
+        message = f"{doubtful} of {len(table)} posteriors are unreliable. summary gives the reasons."
+        warnings.warn(message, checks.SamplingWarning, stacklevel=3)
