@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test validate bench pins
+.PHONY: demo test validate paper bench pins
 
 # uv, installed into a scratch environment, finds Python 3.12 and installs in seconds.
 $(READY): pyproject.toml requirements.txt
@@ -25,6 +25,9 @@ test: $(READY)
 
 validate: $(READY)
 	$(BIN)/pytest -n 2 -m slow -rP
+
+paper: $(READY)
+	$(BIN)/python examples/paper.py output/paper
 
 bench: $(READY)
 	$(BIN)/python benchmarks/run.py

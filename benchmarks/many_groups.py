@@ -65,9 +65,12 @@ def quadrature():
     ours, note, found = fit(samples, method="quadrature")
     times = []
     for y in samples[:12]:
+        # surpyval calls the scale alpha, the shape beta and the shift gamma.
+        priors = {"alpha": surpyval.prior.between(50, 250), "beta": surpyval.prior.between(1.2, 3.5)}
+        priors["gamma"] = surpyval.prior.uniform(200, y.min())
         try:
-            times.append(timed(lambda: surpyval.Weibull.fit_bayes(y, offset=True))[0])
-        except Exception:  # it refuses some samples
+            times.append(timed(lambda: surpyval.Weibull.fit_bayes(y, offset=True, priors=priors))[0])
+        except ValueError:  # it refuses some samples
             continue
     note += f"; refused: {(found['status'] != 'ok').sum() // 3} of 300, and {12 - len(times)} of 12"
     yield Row("Quadrature, 300 groups of 32", "surpyval", ours, 300 * sum(times) / len(times), note)

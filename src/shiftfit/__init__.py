@@ -16,6 +16,11 @@ _MODULES = {
     "plot_pair": "results.plot_parameters",
     "plot_posterior": "results.plot_parameters",
     "sample": "inference.single",
+    "expected_posterior": "studies.expected",
+    "plot_expected_posterior": "studies.plot_grids",
+    "plot_recovery": "studies.plot_recovery",
+    "plot_surfaces": "studies.plot_grids",
+    "recovery": "studies.recovery",
     "summary": "results.summary",
 }
 __all__ = list(_MODULES)

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.printing import str_for_dist
 from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit import families
 from shiftfit.declarations import expressions
-from shiftfit.distributions import bound, classes, graphs
+from shiftfit.distributions import bound, classes, describing, graphs
 from shiftfit.distributions.observation import Observation
 
 _SHARE_PRIOR = "Beta(1.5, 20)"
@@ -87,7 +86,7 @@ class FromPriors:
     def describe(self) -> str:
         lines = []
         for name, prior in self.priors.items():
-            text = str_for_dist(prior, named_vars=set()) if isinstance(prior, Tensor) else str(prior)
+            text = describing.describe(prior) if isinstance(prior, Tensor) else str(prior)
             lines.append(f"{name} {'~' if text[0].isupper() else '='} {text}")
         return "\n".join(lines)
 

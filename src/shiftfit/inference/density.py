@@ -18,7 +18,7 @@ from shiftfit.inference.variables import Variable, substitutions
 
 
 def log_density(
-    model: pm.Model, likelihoods: Sequence[Likelihood], variables: Sequence[Variable]
+    model: pm.Model, likelihoods: Sequence[Likelihood], variables: Sequence[Variable], likelihood_only: bool
 ) -> tuple[Tensor, list[Tensor]]:
     """The density, and its inputs in the order of `Surface.point`.
 
@@ -63,7 +63,10 @@ def log_density(
             return pt.maximum(inputs[0] - anchor, -np.finfo(float).max) + gap
         return None
 
-    factors += replace_rvs_by_values(model.potentials, **in_values)
+    if likelihood_only:
+        factors = factors[len(model.free_RVs) :]
+    else:
+        factors += replace_rvs_by_values(model.potentials, **in_values)
     total = pt.add(0.0, *(factor.sum() for factor in factors))
     return graphs.rebuild([total], replaced, rewrite)[0], [*searched, *anchors, *cutoffs, with_jacobian]
 

@@ -88,6 +88,8 @@ def fit(
     entropy = int(np.random.default_rng(random_seed).integers(2**63))
     cores = checks.count("cores", batches.available_cores() if cores is None else cores)
     options = _options(method, len(table), chains, draws, tune, target_accept)
+    if hasattr(executor, "get_executor"):  # a Dask client
+        executor = executor.get_executor()  # type: ignore[union-attr]
     if method == "map":
         options["single_peak"] = isinstance(declare, FromPriors) and declare.has_single_peak and not how
     if method == "nuts":
@@ -98,8 +100,7 @@ def fit(
     _warn(table, fitted)
 
     result = record.of_groups(fitted, table, made.objective, method)
-    if isinstance(declare, FromPriors):
-        result.attrs["priors"] = declare.describe()
+    result.attrs["priors"] = made.priors
     if isinstance(random_seed, int | np.integer):
         result.attrs["random_seed"] = str(random_seed)
     return result

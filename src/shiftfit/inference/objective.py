@@ -21,12 +21,16 @@ class Objective:
     """`data` are the model's placeholders for one group's columns, if it is to serve many groups."""
 
     def __init__(
-        self, model: pm.Model, likelihoods: Sequence[Likelihood], data: Sequence[Tensor] = ()
+        self,
+        model: pm.Model,
+        likelihoods: Sequence[Likelihood],
+        data: Sequence[Tensor] = (),
+        likelihood_only: bool = False,
     ) -> None:
         self.model, self.likelihoods, self.data = model, list(likelihoods), list(data)
         self.variables = variables.find(model, likelihoods)
         self.size = self.variables[-1].place.stop
-        value, point = density.log_density(model, likelihoods, self.variables)
+        value, point = density.log_density(model, likelihoods, self.variables, likelihood_only)
         self._density, hoisted = kernel.hoist(value, point, varied=len(self.variables))
         setup = [(variable.place, *item) for variable in self.variables for item in variable.fields().items()]
         self._fields = [(field, place) for place, field, _ in setup]

@@ -13,7 +13,7 @@ from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit.declarations.files import Declaration
 from shiftfit.declarations.priors import FromPriors
-from shiftfit.distributions import checks, classes, graphs, likelihoods
+from shiftfit.distributions import checks, classes, describing, graphs, likelihoods
 from shiftfit.distributions.observation import Observation
 from shiftfit.inference.fitted import Fitted
 from shiftfit.inference.objective import Objective
@@ -30,7 +30,8 @@ _declaring = threading.Lock()
 class CompiledOnce:
     """A declaration run on placeholders, so that one objective serves every group."""
 
-    def __init__(self, model: pm.Model, placeholders: Sequence[Tensor]) -> None:
+    def __init__(self, model: pm.Model, placeholders: Sequence[Tensor], priors: str) -> None:
+        self.priors = priors
         self.model, self.likelihood = model, _likelihood_of(model)
         self.objective = Objective(model, [self.likelihood], placeholders)
         self._ranges = likelihoods.prior_ranges(model, self.likelihood)
@@ -77,22 +78,21 @@ class DeclaredEachTime:
     def __init__(self, declare: Declaration, fields: Sequence[str], example: Sequence[np.ndarray]) -> None:
         self._declare, self._fields = declare, fields
         with checks.deferring():
-            self.model = _declare_model(declare, fields, example)
+            self.model = declare_model(declare, fields, example)
         self.likelihood = _likelihood_of(self.model)
         if not np.array_equal(graphs.evaluate(self.likelihood.values)[0], example[0]):
             raise ValueError(
                 "The declaration must pass y itself as observed. Rescale the data before fitting."
             )
         self.objective = Objective(self.model, [self.likelihood])
+        self.priors = f"Declared anew for each group. For the first:\n{describing.describe_all(self.model)}"
 
     def run(self, columns: Sequence[np.ndarray], method: Method) -> Fitted:
         fitted = Fitted.invalid([""] * len(columns[0]))
         for row in np.arange(len(columns[0]))[:, None]:
             try:
                 with _declaring:
-                    model = _declare_model(
-                        self._declare, self._fields, [column[row[0]] for column in columns]
-                    )
+                    model = declare_model(self._declare, self._fields, [column[row[0]] for column in columns])
                     objective = Objective(model, likelihoods.prepare(model))
             except ValueError as error:
                 fitted.put(row, Fitted.invalid([str(error)]))
@@ -113,7 +113,7 @@ def make(declare: Declaration, fields: Sequence[str], example: Sequence[np.ndarr
     placeholders = [pytensor.shared(np.full(2, np.nan), name) for name in ("y", *fields)]
     try:
         with checks.deferring(), warnings.catch_warnings(record=True) as caught:
-            model = _declare_model(declare, fields, placeholders)
+            model = declare_model(declare, fields, placeholders)
             observed = _likelihood_of(model).values
     except Exception:
         if built_in:
@@ -134,11 +134,12 @@ def make(declare: Declaration, fields: Sequence[str], example: Sequence[np.ndarr
     if key not in _remembered:
         if len(_remembered) >= _MOST_REMEMBERED:
             del _remembered[next(iter(_remembered))]
-        _remembered[key] = CompiledOnce(model, placeholders)
+        priors = declare.describe() if isinstance(declare, FromPriors) else describing.describe_all(model)
+        _remembered[key] = CompiledOnce(model, placeholders, priors)
     return _remembered[key]
 
 
-def _declare_model(declare: Declaration, fields: Sequence[str], columns: Sequence[Any]) -> pm.Model:
+def declare_model(declare: Declaration, fields: Sequence[str], columns: Sequence[Any]) -> pm.Model:
     tensors = map(pytensor.tensor.as_tensor, columns[1:])
     with (
         pm.Model(model=None) as model,

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import xarray as xr
-from pymc.printing import str_for_dist
 
 from shiftfit import __version__
-from shiftfit.distributions import bound, graphs
+from shiftfit.distributions import graphs
 from shiftfit.distributions.likelihoods import Likelihood
 from shiftfit.inference import quadrature
 from shiftfit.inference.fitted import Arrays, Fitted
@@ -135,15 +134,4 @@ def attributes(method: str, model: pm.Model, likelihoods: Sequence[Likelihood]) 
         "observed": likelihoods[0].rv.name if likelihoods else "",
         "roles": json.dumps(roles),
         "by": "{}",
-        "priors": describe_priors(model),
     }
-
-
-def describe_priors(model: pm.Model) -> str:
-    lines = []
-    for rv in model.free_RVs:
-        declared = bound.declared_prior(rv)
-        lines.append(
-            f"{rv.name} ~ {str_for_dist(declared, named_vars=set(model.named_vars.values())).split(' ~ ')[-1]}"
-        )
-    return "\n".join(lines)

@@ -10,7 +10,7 @@ import pymc as pm
 import xarray as xr
 from pymc.backends.arviz import coords_and_dims_for_inferencedata, find_constants, find_observations
 
-from shiftfit.distributions import bound, checks, graphs, likelihoods
+from shiftfit.distributions import bound, checks, describing, graphs, likelihoods
 from shiftfit.distributions.likelihoods import Likelihood
 from shiftfit.inference import cells, methods, record
 from shiftfit.inference.fitted import Fitted
@@ -177,5 +177,5 @@ def _data_of(model: pm.Model) -> dict[str, xr.Dataset]:
 def _complete(result: xr.DataTree, model: pm.Model, found: Sequence[Likelihood], method: str) -> xr.DataTree:
     for name, dataset in cells.tabulate(model, found, result["posterior"].to_dataset()).items():
         result[name] = dataset
-    result.attrs |= record.attributes(method, model, found)
+    result.attrs |= record.attributes(method, model, found) | {"priors": describing.describe_all(model)}
     return result

@@ -1,9 +1,12 @@
 """What the figures share: their marks, their legend and their plain text."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import arviz_plots as azp
+import numpy as np
 import xarray as xr
+from arviz_base import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -17,6 +20,15 @@ MARKS: dict[str, dict[str, Any]] = {
     "median": {"color": "#0072B2", "linestyle": "--", "marker": "o"},
     "mean": {"color": "#000000", "linestyle": ":", "marker": "x"},
 }
+SERIES: list[dict[str, Any]] = [
+    {"color": colour, "marker": marker, "linestyle": line}
+    for colour, marker, line in zip(
+        ["#D55E00", "#0072B2", "#000000", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777", "#882255"],
+        "Dos^vP<>h",
+        ["-", "--", ":"] * 3,
+        strict=True,
+    )
+]
 GREY, LIGHT_GREY = "#555555", "#D9D9D9"
 # Labels come from people's data, where "$" is only a character.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -66,6 +78,31 @@ def add_legend(figure: Figure, entries: Mapping[str, Any], title: str | None = N
             handlelength=2.6,
             columnspacing=1.4,
         )
+        for text in legend.get_texts():
+            text.set(**PLAIN)
         if rows == len(entries) or legend.get_window_extent().width <= figure.bbox.width:
             return
         legend.remove()
+
+
+def panels(
+    rows: Sequence[str],
+    columns: Sequence[str],
+    size: tuple[float, float],
+    given: Mapping[str, Any] | None,
+    **shared: Any,
+) -> azp.PlotCollection:
+    """A grid of empty panels, each of about this size in inches."""
+    layout = xr.Dataset(
+        {"panel": (("row", "col"), np.zeros((len(rows), len(columns))))}, {"row": rows, "col": columns}
+    )
+    figure = figure_options(
+        size[0] * len(columns) + 0.6, size[1] * len(rows) + 0.6, shared | dict(given or {})
+    )
+    with rc_context({"plot.max_subplots": None}):
+        plots = azp.PlotCollection.grid(
+            layout, rows=["row"], cols=["col"], backend="matplotlib", figure_kwargs=figure
+        )
+    for axes in plots.viz["plot"].values.flat:
+        tidy(axes)
+    return plots

@@ -1,7 +1,6 @@
 """Every group's estimates with their intervals."""
 
 from collections.abc import Mapping, Sequence
-from statistics import NormalDist
 from typing import Any
 
 import arviz_plots as azp
@@ -12,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from shiftfit.results import contents, drawing
-from shiftfit.results.summary import interval_names, summary
+from shiftfit.results.summary import interval_names, normal_interval, summary
 
 _MOST_LABELLED = 60
 _MOST_DRAWN = 5000
@@ -43,8 +42,8 @@ def plot_groups(
 def _with_intervals(rows: pd.DataFrame, ci_prob: float) -> pd.DataFrame:
     if "median" in rows:
         return rows.rename(columns=dict(zip(interval_names(ci_prob), ["low", "high"], strict=True)))
-    reach = NormalDist().inv_cdf((1 + ci_prob) / 2) * rows["se"]
-    return rows.assign(low=rows["map"] - reach, high=rows["map"] + reach)
+    low, high = normal_interval(rows, ci_prob)
+    return rows.assign(low=low, high=high)
 
 
 def draw(

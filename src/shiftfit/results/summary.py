@@ -1,6 +1,7 @@
 """The tidy table of one or more results."""
 
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
@@ -90,6 +91,10 @@ def _statistics(result: xr.DataTree, array: xr.DataArray, ci_prob: float) -> dic
         if "map" in stored:
             return stored
         if low not in stored:  # quadrature keeps the usual intervals; any other comes from its draws
+            if "posterior" not in result.children:
+                raise ValueError(
+                    f"A result without draws has no {100 * ci_prob:g}% interval. Try 0.5, 0.9 or 0.95."
+                )
             stored |= _of_draws(result["posterior"].dataset[array.name].values, ci_prob) | stored
         return {name: stored[name] for name in ("mean", "sd", "median", low, high, "error")}
     draws = array.transpose("chain", "draw", ...).values
@@ -100,6 +105,12 @@ def _statistics(result: xr.DataTree, array: xr.DataArray, ci_prob: float) -> dic
 
 def interval_names(ci_prob: float) -> tuple[str, str]:
     return f"eti{100 * ci_prob:g}_lb", f"eti{100 * ci_prob:g}_ub"
+
+
+def normal_interval(table: pd.DataFrame, ci_prob: float) -> tuple[pd.Series, pd.Series]:
+    """The interval that a mode's standard error implies."""
+    reach = NormalDist().inv_cdf((1 + ci_prob) / 2) * table["se"]
+    return table["map"] - reach, table["map"] + reach
 
 
 def _of_draws(draws: np.ndarray, ci_prob: float) -> dict[str, np.ndarray]:

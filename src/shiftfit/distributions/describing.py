@@ -1,0 +1,51 @@
+"""Priors as text."""
+
+import inspect
+
+import numpy as np
+import pymc as pm
+from pymc.distributions import continuous
+from pytensor.compile import SharedVariable
+from pytensor.graph import ancestors
+from pytensor.tensor import TensorVariable as Tensor
+
+from shiftfit.distributions import bound, graphs
+from shiftfit.distributions.op import ShiftedRV
+
+
+def describe(prior: Tensor) -> str:
+    """Such as `Gamma(alpha=2, scale=200)`. The names matter: PyMC keeps a rate as a scale."""
+    prior = bound.declared_prior(prior)
+    op, inputs = prior.owner.op, prior.owner.inputs
+    title, names = getattr(op, "_print_name", (type(op).__name__,))[0], []
+    if isinstance(op, ShiftedRV):
+        names = list(op.unpack(inputs)[0].family.LABELS)
+    for name in continuous.__all__:
+        if type(op) is getattr(getattr(pm, name), "rv_type", None):
+            title, names = name, list(inspect.signature(getattr(pm, name).logp).parameters)[1:]
+    has_signature = getattr(op, "extended_signature", True)
+    parameters = op.dist_params(prior.owner) if has_signature else inputs
+    values = [_value(each) for each in parameters if isinstance(each, Tensor)]
+    if len(names) == len(values):
+        values = [f"{name}={value}" for name, value in zip(names, values, strict=True)]
+    return f"{title}({', '.join(values)})"
+
+
+def describe_all(model: pm.Model) -> str:
+    return "\n".join(f"{rv.name} ~ {describe(rv)}" for rv in model.free_RVs)
+
+
+def _value(tensor: Tensor) -> str:
+    tensor = graphs.selected_from(tensor)
+    if tensor.name is not None:
+        return tensor.name
+    named = [
+        v for v in ancestors([tensor]) if v.name and (isinstance(v, SharedVariable) or graphs.is_random(v))
+    ]
+    nearest = [v.name for v in ancestors([tensor], blockers=named) if v in named]
+    if nearest:
+        return f"f({', '.join(nearest)})"
+    if graphs.is_random(tensor):
+        return describe(tensor) if hasattr(tensor.owner.op, "ndim_supp") else "..."
+    [value] = graphs.evaluate(tensor)
+    return np.array2string(np.squeeze(value), threshold=6, separator=", ", formatter={"all": "{:g}".format})
