@@ -15,7 +15,7 @@ sys.path.append(str(EXAMPLES))
 def rows():
     import paper
 
-    paper.study_5(replications=5)
+    timed(lambda: paper.study_5(replications=5))
     ours, _ = timed(paper.study_5, repeats=3)
     truths, sizes = (paper.LOW, paper.HIGH), (1, 8, 16, 32, 64, 80, 96, 128)
     samples = [

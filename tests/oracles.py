@@ -120,23 +120,27 @@ def grid_posterior(y, priors, points=161):
             [max(y.min() - alpha_high, 1e-22 * sd), min(y.min() - alpha_low, 100 * sd)],
         ]
     )
-    box[2] = -np.arcsinh(np.log(sd) - box[2])  # an axis that squeezes the long tail towards the minimum
+    box[2] = np.arcsinh(box[2] - np.log(sd))  # an axis that squeezes the long tail towards the minimum
+    sheared = beta_high == np.inf
+    if sheared:  # the ridge is too thin for a square grid, so the scale is measured from its best value
+        box[1] = -3, 12
     for count in (61, 61, 81, points):
         edges = [np.linspace(*ends, count + 1) for ends in box]
-        to_natural = [np.exp, np.exp, lambda u: sd * np.exp(np.sinh(u))]
-        middles = [(e[1:] + e[:-1]) / 2 for e in edges]
-        gamma, beta, gap = np.ix_(*(f(m) for f, m in zip(to_natural, middles, strict=True)))
-        volume = np.log(gamma) + np.log(beta) + np.log(gap) + np.log(np.cosh(middles[2]))
+        log_gamma, middle, squeezed = np.ix_(*((e[1:] + e[:-1]) / 2 for e in edges))
+        gamma, gap = np.exp(log_gamma), sd * np.exp(np.sinh(squeezed))
+        powers = special.logsumexp(gamma[..., None] * np.log(y - y.min() + gap[..., None]), axis=-1)
+        beta = np.exp((powers - np.log(len(y)) + middle) / gamma if sheared else middle)
+        volume = np.log(beta * gap * np.cosh(squeezed)) + (0 if sheared else log_gamma)
         log_mass = log_posterior(y, priors, gamma, beta, gap) + volume
-        mass = np.exp(log_mass - log_mass.max())
-        marginals = [mass.sum(tuple({0, 1, 2} - {axis})) / mass.sum() for axis in range(3)]
+        mass = np.exp(log_mass - special.logsumexp(log_mass))
+        marginals = [mass.sum(tuple({0, 1, 2} - {axis})) for axis in range(3)]
         for axis, marginal in enumerate(marginals):
             kept = np.flatnonzero(marginal > 1e-10)
             box[axis] = edges[axis][[max(kept[0] - 2, 0), min(kept[-1] + 3, count)]]
-    rows = []
-    for marginal, edge, middle, natural in zip(marginals, edges, middles, to_natural, strict=True):
-        mean = marginal @ natural(middle)
-        median = natural(np.interp(0.5, np.concatenate([[0], np.cumsum(marginal)]), edge))
-        rows.append([mean, np.sqrt(marginal @ (natural(middle) - mean) ** 2), median])
-    rows[2][0], rows[2][2] = y.min() - rows[2][0], y.min() - rows[2][2]
-    return np.array(rows).T
+    values = [np.broadcast_to(each, mass.shape) for each in (gamma, beta, y.min() - gap)]
+    means = [(mass * each).sum() for each in values]
+    sds = [np.sqrt((mass * (each - mean) ** 2).sum()) for each, mean in zip(values, means, strict=True)]
+    if sheared:
+        marginals[1], edges[1] = np.histogram(np.log(beta), 4000, weights=mass)
+    middles = [np.interp(0.5, np.append(0, m.cumsum()), e) for m, e in zip(marginals, edges, strict=True)]
+    return np.array([means, sds, [*np.exp(middles[:2]), y.min() - sd * np.exp(np.sinh(middles[2]))]])

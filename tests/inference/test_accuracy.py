@@ -95,7 +95,7 @@ def test_quadrature_matches_a_grid_and_nuts_matches_quadrature(name, count):
     assert (exact["status"] == "ok").all(axis=None)
     worst = 0
     for y, (_, row) in zip(samples, exact.iterrows(), strict=True):
-        mean, sd, median = grid_posterior(y, PRIORS[name], points=161 if count < 10 else 241)
+        mean, sd, median = grid_posterior(y, PRIORS[name], points=141 if count < 10 else 201)
         errors = (np.array([row["mean"][PARAMETERS], row["median"][PARAMETERS]], float) - [mean, median]) / sd
         worst = max(worst, np.abs(errors).max())
     sampled = fit_each(samples, priors=PRIORS[name].for_fit, method="nuts", random_seed=1)
