@@ -8,6 +8,13 @@ __version__ = "0.1.0"
 # PyMC and ArviZ take seconds to import, so each name loads its module on first use.
 _MODULES = {
     "Shift": "distributions.bound",
+    "ExGaussian": "distributions.classes",
+    "ShiftedGamma": "distributions.classes",
+    "ShiftedLogNormal": "distributions.classes",
+    "ShiftedWald": "distributions.classes",
+    "compare": "results.leave_one_out",
+    "loo": "results.leave_one_out",
+    "quantities": "results.quantities",
     "ShiftedWeibull": "distributions.classes",
     "find_map": "inference.single",
     "fit": "inference.many",

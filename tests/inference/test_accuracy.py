@@ -20,14 +20,13 @@ from support import (
 )
 
 import shiftfit as sf
-from shiftfit.declarations.priors import FromPriors
 
 
 @cases("modes_with_flat_priors", lambda case: "mode" in case or "status" in case)
 def test_modes_with_flat_priors_match_the_reference(case):
-    if "right_censored" in case:
-        pytest.skip("censoring")
-    table = sf.summary(sf.fit(case["x"], priors="flat"))
+    censored = case.get("right_censored", [])
+    y = np.array(case["x"] + censored)
+    table = sf.summary(sf.fit(y, priors="flat", censored=np.arange(len(y)) >= len(case["x"])))
     assert_matches_reference(table, case, rtol=1e-3 if case["id"] == "rounded_int" else 1e-5)
 
 
@@ -74,15 +73,17 @@ def test_no_mode_is_beaten_by_a_profile_search(name, count):
     print(table["status", "gamma"].value_counts().to_dict())
 
 
-@few_or_many(3000, 200_000)
-@pytest.mark.parametrize("priors", [None, "flat"])
-def test_the_built_in_priors_have_a_single_peak(priors, count, monkeypatch):
-    samples = varied_samples(count, seed=1, largest=60)
-    quick = fit_each(samples, priors=priors)
-    monkeypatch.setattr(FromPriors, "has_single_peak", False)
-    scanned = fit_each(samples, priors=priors)
-    assert quick["status"].equals(scanned["status"])
-    np.testing.assert_allclose(quick["map"], scanned["map"], rtol=1e-4, atol=1e-4)
+def test_the_higher_of_two_interior_peaks_is_found():
+    y = np.array(
+        [337.33, 390.16, 346.16, 401.62, 419.28, 392.41, 413.17, 405.03, 353.15, 344.72, 339.57, 396.8]
+    )
+    y = np.append(y, [356.88, 373.35, 419.78, 405.97])
+    gamma, beta, alpha = sf.summary(sf.fit(y, priors="flat"))["map"].values
+    assert (
+        log_posterior(y, PRIORS["flat"], gamma, beta, np.array(y.min() - alpha))
+        > highest_peak(y, PRIORS["flat"]) - 1e-6
+    )
+    assert gamma > 3  # the lower peak is near 1.7
 
 
 @few_or_many(4, 60)

@@ -13,8 +13,7 @@ from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit import families
 from shiftfit.declarations import expressions
-from shiftfit.distributions import bound, classes, describing, graphs
-from shiftfit.distributions.observation import Observation
+from shiftfit.distributions import classes, describing, graphs, scales
 
 _SHARE_PRIOR = "Beta(1.5, 20)"
 
@@ -35,6 +34,12 @@ class FromPriors:
         elif not (priors is None or isinstance(priors, Mapping)):
             raise ValueError(f'priors must be None, "flat" or a dictionary of priors, not {priors!r}.')
         if contaminants:
+            if contaminants is not True and not (
+                isinstance(contaminants, Real) and 0 < float(contaminants) < 1
+            ):
+                raise ValueError(
+                    f"contaminants must be True or a share between 0 and 1, not {contaminants!r}."
+                )
             chosen["contaminants"] = _SHARE_PRIOR if contaminants is True else contaminants
         for name, prior in priors.items() if isinstance(priors, Mapping) else ():
             if name not in chosen:
@@ -49,10 +54,12 @@ class FromPriors:
 
     def __call__(self, y: Any) -> None:
         model, family = pm.modelcontext(None), families.get(self.family_name)
-        scales = data_scales(pt.as_tensor(y), classes.imposed_observation())
+        sizes = scales.of(
+            pt.as_tensor(y), classes.imposed_observation(), "contaminants" in self.priors
+        )._asdict()
         parameters = {}
         for name, given in self.priors.items():
-            prior = expressions.parse(given, scales) if isinstance(given, str) else given
+            prior = expressions.parse(given, sizes) if isinstance(given, str) else given
             if isinstance(prior, Tensor) and graphs.is_random(prior):
                 prior = model.register_rv(prior.owner.clone().outputs[prior.index], name)
             elif (
@@ -73,9 +80,8 @@ class FromPriors:
 
     @property
     def has_single_peak(self) -> bool:
-        """Whether an interior peak is known to be the only one, as tests show for the built-in priors."""
-        built_in = (self.choose(self.family_name, priors).key for priors in (None, "flat"))
-        return families.get(self.family_name).BOUNDED and self.key in built_in
+        """Whether an interior peak can be taken for the only one. Other priors and families can leave two."""
+        return self.key == self.choose("weibull", None).key
 
     @property
     def uses_data(self) -> bool:
@@ -89,14 +95,3 @@ class FromPriors:
             text = describing.describe(prior) if isinstance(prior, Tensor) else str(prior)
             lines.append(f"{name} {'~' if text[0].isupper() else '='} {text}")
         return "\n".join(lines)
-
-
-def data_scales(y: Tensor, observation: Observation) -> dict[str, Tensor]:
-    """What a prior's text may be scaled by: the `min`, `mean` and `sd` of the values that are events."""
-    events = y if observation.right is None else pt.switch(observation.right > 0, np.inf, y)
-    smallest, (mean, sd) = events.min(), bound.mean_and_spread(events)
-    if observation.right is not None:
-        # Events are the early part of the distribution. At a shape of 2 the whole is this much wider.
-        stretch = pt.sqrt((y >= smallest).sum() / (events < np.inf).sum())
-        mean, sd = smallest + stretch * (mean - smallest), stretch * sd
-    return {"min": smallest, "mean": mean, "sd": sd}

@@ -20,7 +20,7 @@ from pymc.util import check_dist_not_registered
 from pytensor.graph import Apply, ancestors
 from pytensor.tensor import TensorVariable as Tensor
 
-from shiftfit.distributions import checks, graphs
+from shiftfit.distributions import checks, graphs, scales
 
 
 class BoundedRV(SymbolicRandomVariable):
@@ -222,7 +222,7 @@ def _bounded(name: str, prior: Tensor, transform: Any, limit: Tensor, element: T
     ends = graphs.limits(prior, transform)
     if ends is None:
         raise TypeError(f'The prior on "{name}" must be univariate, with an interval as its support.')
-    return BoundedRV.rv_op(prior, *ends, bound, mean_and_spread(limit)[1])
+    return BoundedRV.rv_op(prior, *ends, bound, scales.mean_and_spread(limit)[1])
 
 
 def _smallest_by_element(limit: Tensor, element: Tensor, shape: tuple[Tensor, ...]) -> Tensor:
@@ -235,12 +235,3 @@ def _smallest_by_element(limit: Tensor, element: Tensor, shape: tuple[Tensor, ..
     count = pt.prod(shape)
     smallest = pt.full((count + 1,), np.inf)[pt.switch(first, element, count)].set(limit)
     return smallest[:-1].reshape(shape)
-
-
-def mean_and_spread(limit: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean and sd of the finite values. One value alone lends a tenth of its size as the spread."""
-    known = limit < np.inf
-    count = known.sum()
-    mean = pt.switch(known, limit, 0.0).sum() / count
-    sd = pt.sqrt(pt.sqr(pt.switch(known, limit - mean, 0.0)).sum() / count)
-    return mean, pt.switch(sd > 0, sd, pt.switch(pt.abs(mean) > 0, pt.abs(mean) / 10, 1.0))

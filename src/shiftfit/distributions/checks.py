@@ -13,7 +13,7 @@ class SamplingWarning(UserWarning):
 
 
 class DataWarning(UserWarning):
-    """Some rows were not used."""
+    """Some rows were not used, or need a look."""
 
 
 _deferred = ContextVar("deferred", default=False)
@@ -77,18 +77,6 @@ def count(name: str, value: Any, least: int = 1) -> int:
     if not isinstance(value, int | np.integer) or value < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
-
-
-def observation_fields(
-    length: int | None, censored: Any, interval_end: Any, within: Any, resolution: Any
-) -> dict[str, Any]:
-    """The fields of `Observation` for the user's options. Symbolic ones pass unchecked."""
-    fields = {}
-    if resolution is not None:
-        if not hasattr(resolution, "owner") and not (as_numbers(resolution, "resolution") > 0).all():
-            raise ValueError(f"resolution must be above 0, not {resolution}.")
-        fields["resolution"] = resolution
-    return fields
 
 
 def infinite(name: str, position: Any) -> str:

@@ -5,13 +5,15 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, ClassVar
 
+import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 from pymc.distributions.distribution import Continuous, _call_rv_op
 from pymc.distributions.shape_utils import convert_shape, convert_size, find_size
 from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit import families
-from shiftfit.distributions import checks, likelihoods
+from shiftfit.distributions import checks, likelihoods, options
 from shiftfit.distributions.observation import Observation
 from shiftfit.distributions.op import ShiftedRV
 
@@ -65,17 +67,35 @@ class Shifted(Continuous):
         return (next_rng, rv) if return_next_rng else rv
 
 
-def _how_observed(options: dict[str, Any]) -> dict[str, Any]:
+def _how_observed(given: dict[str, Any]) -> dict[str, Any]:
     """Take the options that say how values were observed, and return the fields of `Observation`."""
-    observed = options.pop("_observed", None)
-    given = [options.pop(name, None) for name in ("censored", "interval_end", "within", "resolution")]
-    how = checks.observation_fields(None, *given)
+    observed, share = given.pop("_observed", None), given.pop("contaminants", None)
+    numbers = observed if isinstance(observed, np.ndarray) else None
+    how = options.observation_fields(
+        numbers, *(given.pop(n, None) for n in ("censored", "interval_end", "within", "resolution"))
+    )
     if observed is not None:
         imposed = imposed_observation().present()
         if twice := how.keys() & imposed.keys():
             raise ValueError(f"Both the model and fit state {twice.pop()}. State it once.")
         how |= imposed
-    return how
+    if share is None:
+        return how
+    if isinstance(share, bool):
+        raise TypeError(
+            'In a model, contaminants is their share: a number, or a prior such as pm.Beta("share", 1.5, 20).'
+        )
+    if observed is None and "low" not in how:
+        raise ValueError("Without observed values, contaminants need within=(low, high) to lie in.")
+    # They are uniform over the window of trimming or, where that is open, the range of the data.
+    floor, ceiling = how.get("low", -np.inf), how.get("high", np.inf)
+    if observed is not None:
+        floor = pt.switch(pt.isinf(floor), pt.min(observed), floor)
+        ceiling = pt.switch(
+            pt.isinf(ceiling), pt.maximum(observed, how.get("interval_end", -np.inf)).max(), ceiling
+        )
+    margin = how.get("resolution", 0.0) / 2
+    return how | {"share": share, "floor": floor - margin, "ceiling": ceiling + margin}
 
 
 def for_family(name: str) -> type[Shifted]:
@@ -96,6 +116,10 @@ class ShiftedWeibull(Shifted):
     beta : scale, above 0.
     alpha : shift.
     resolution : the step that the values were rounded to. Tied minima need it.
+    censored : true where right-censored, or "none", "right", "left" or "interval" for each value.
+    interval_end : the later end of each interval-censored value.
+    within : ``(low, high)``, outside which values were trimmed away.
+    contaminants : the share of uniform stray values, a number or a prior. It lifts the bound on the shift.
 
     Examples
     --------
@@ -107,3 +131,37 @@ class ShiftedWeibull(Shifted):
     """
 
     family_name = "weibull"
+
+
+class ShiftedLogNormal(Shifted):
+    """``ShiftedLogNormal(name, *, mu, sigma, alpha, ...)``: ``log(x - alpha)`` is normal, for x > alpha.
+
+    The bound and the options are those of `ShiftedWeibull`.
+    """
+
+    family_name = "lognormal"
+
+
+class ShiftedWald(Shifted):
+    """``ShiftedWald(name, *, mu, lam, alpha, ...)``: ``x - alpha`` is inverse Gaussian, as in ``pm.Wald``.
+
+    The bound and the options are those of `ShiftedWeibull`.
+    """
+
+    family_name = "wald"
+
+
+class ShiftedGamma(Shifted):
+    """``ShiftedGamma(name, *, gamma, beta, alpha, ...)``: ``x - alpha`` is gamma, of this shape and scale.
+
+    ``beta`` is a scale, where in ``pm.Gamma`` it is a rate. The bound and the options are those of
+    `ShiftedWeibull`.
+    """
+
+    family_name = "gamma"
+
+
+class ExGaussian(Shifted):
+    """``ExGaussian(name, *, mu, sigma, nu, ...)``: ``pm.ExGaussian`` with the options of `ShiftedWeibull`."""
+
+    family_name = "exgaussian"

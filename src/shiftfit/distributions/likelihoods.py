@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pymc as pm
 from pymc.distributions.censored import CensoredRV
+from pymc.distributions.continuous import ExGaussianRV
 from pymc.distributions.truncated import TruncatedRV
 from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable as Tensor
 
+from shiftfit import families
 from shiftfit.distributions import bound, checks, graphs
 from shiftfit.distributions.law import Law
 from shiftfit.distributions.observation import Observation
@@ -57,6 +59,9 @@ def find(model: pm.Model, rv: Tensor) -> Likelihood | None:
     if isinstance(op, TruncatedRV):
         op, (*inputs, low, high) = op.base_rv_op, inputs
         outer |= {"low": low, "high": high}
+    if isinstance(op, ExGaussianRV):
+        mu, sigma, nu = inputs[2:]
+        return Likelihood(rv, values, Law(families.get("exgaussian"), [sigma, nu], mu), Observation(**outer))
     if not isinstance(op, ShiftedRV):
         return None
     law, observation = op.unpack(inputs)
@@ -108,6 +113,11 @@ def check_values(likelihood: Likelihood) -> None:
         raise ValueError(checks.all_censored(name))
     if values.size > 1 and np.ptp(values) == 0 and limit.min() == limit.max():
         raise ValueError(checks.no_spread(name, values.size, values.min()))
+    if (how := likelihood.observation).low is not None:
+        for position in np.flatnonzero(graphs.evaluate(how.is_trimmed(likelihood.values))[0])[:1]:
+            raise ValueError(
+                f'"{name}" has {values.flat[position]:g} at position {position}, outside the limits of trimming.'
+            )
     if likelihood.bounds_shift and not graphs.is_random(shift):
         shifts, limits = np.broadcast_arrays(graphs.evaluate(shift)[0], limit)
         if (shifts >= limits).any():

@@ -1,6 +1,6 @@
 """How a value was observed: rounded, censored, trimmed or contaminated. Written once for all families."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import pytensor.tensor as pt
@@ -34,6 +34,11 @@ class Observation:
             limit = pt.switch(applies, np.inf if end is None else end, limit)
         return limit
 
+    def is_trimmed(self, value: Tensor) -> Tensor:
+        """A censored value only limits its event, which may still lie inside the window."""
+        earliest = value if self.left is None else pt.switch(self.left > 0, -np.inf, value)
+        return (replace(self, resolution=None).event_limit(value) < self.low) | (earliest > self.high)
+
     def log_likelihood(self, law: Law, value: Tensor) -> Tensor:
         """A density for an exact value, and a probability for a rounded or censored one."""
         if self.resolution is None:
@@ -41,7 +46,7 @@ class Observation:
         else:
             term = self.log_mass(law, value - self.resolution / 2, value + self.resolution / 2)
         if self.low is not None:
-            term = pt.switch((value < self.low) | (value > self.high), -np.inf, term)
+            term = pt.switch(self.is_trimmed(value), -np.inf, term)
         for applies, begin, end in self._censoring(value):
             term = pt.switch(applies, self.log_mass(law, begin, end), term)
         return term

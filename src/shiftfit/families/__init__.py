@@ -27,6 +27,7 @@ class Family(Protocol):
     quantile: Callable[..., Any]  # (probability, *parameters)
     draw: Callable[..., Any]  # (rng, size, *parameters) -> (next rng, elapsed)
     typical: Callable[..., Any]  # (*parameters) -> an elapsed time of high density
+    moments: Callable[..., Any]  # (*parameters) -> the mean and sd of the elapsed time
     start: Callable[..., Any]  # (mean, sd) of the elapsed times -> parameters that roughly fit
 
 

@@ -55,3 +55,9 @@ def typical(gamma: Tensor, beta: Tensor) -> Tensor:
 def start(mean: Tensor, sd: Tensor) -> tuple[Tensor, Tensor]:
     gamma = pt.maximum((mean / sd) ** 1.086, 0.3)  # an empirical fit to the Weibull's sd / mean
     return gamma, mean / pt.gamma(1 + 1 / gamma)
+
+
+def moments(gamma: Tensor, beta: Tensor) -> tuple[Tensor, Tensor]:
+    first, second = pt.gammaln(1 + 1 / gamma), pt.gammaln(1 + 2 / gamma)
+    mean = beta * pt.exp(first)
+    return mean, mean * pt.sqrt(pt.expm1(second - 2 * first))

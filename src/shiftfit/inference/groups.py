@@ -39,6 +39,9 @@ class Groups:
         result[filled] = found
         return result
 
+    def rows_of(self, equal_groups: np.ndarray) -> np.ndarray:
+        return self.edges[equal_groups, None] + np.arange(self.sizes[equal_groups[0]])
+
     def of(self, group: int | np.integer, column: str = "value") -> np.ndarray:
         return self.columns[column][self.edges[group] : self.edges[group + 1]]
 
@@ -69,11 +72,15 @@ def column_of(frame: pd.DataFrame, name: Any) -> pd.Series:
     raise ValueError(f'Column "{name}" is not in the data.' + (f' Did you mean "{near[0]}"?' if near else ""))
 
 
+def values_of(frame: pd.DataFrame, column: Any) -> np.ndarray:
+    return checks.as_numbers(column_of(frame, column), str(column), finite=False, missing=True)
+
+
 def split(frame: pd.DataFrame, column: Any, by: Sequence[Any], how: Mapping[str, Any]) -> Groups:
     """`how` holds fields of `Observation`, each a number or an array as long as the frame."""
     if len(frame) > MOST_ROWS:
         raise ValueError(f"The data have {len(frame):,} rows, and the limit is {MOST_ROWS:,}.")
-    values = checks.as_numbers(column_of(frame, column), str(column), finite=False, missing=True)
+    values = values_of(frame, column)
     codes, labels = _codes(frame, by)
     count = len(next(iter(labels.values()))) if labels else 1
     if not 0 < count <= MOST_GROUPS:
@@ -83,7 +90,7 @@ def split(frame: pd.DataFrame, column: Any, by: Sequence[Any], how: Mapping[str,
     unlabelled, left_out = int((~used).sum()), {"n_missing": np.isnan(values)}
     if "low" in how:
         # A censored value only limits its event, which may still lie inside.
-        early, late = values < how["low"], values > how["high"]
+        early, late = np.maximum(values, how.get("interval_end", -np.inf)) < how["low"], values > how["high"]
         left_out["n_trimmed"] = early & ~how.get("right", np.False_) | late & ~how.get("left", np.False_)
     counts = {}
     for name, mask in left_out.items():

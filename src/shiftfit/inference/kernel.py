@@ -18,6 +18,7 @@ import numba
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
+from pytensor.gradient import DisconnectedGrad
 from pytensor.graph import Constant, ancestors
 from pytensor.graph.traversal import toposort
 from pytensor.link.numba.cache import compile_numba_function_src
@@ -137,9 +138,10 @@ def has_second_derivatives(density: Density) -> bool:
     """False where PyTensor's gradient is a loop that it cannot differentiate again."""
     looping = (pytensor.scalar.GammaInc, pytensor.scalar.GammaIncC, pytensor.scalar.BetaInc)
     varied = set(density.point[: density.varied])
+    stops = [v for v in ancestors([density.value]) if v.owner and isinstance(v.owner.op, DisconnectedGrad)]
     for node in toposort([density.value]):
         if isinstance(getattr(node.op, "scalar_op", None), looping) and varied & set(
-            ancestors(node.inputs[:-1])
+            ancestors(node.inputs[:-1], stops)
         ):
             return False
         if hasattr(node.op, "spline") or type(node.op).__module__.split(".")[0] not in ("pytensor", "pymc"):
@@ -159,7 +161,20 @@ def _with_derivatives(density: Density, order: int) -> list[Tensor]:
     if order == 2:
         for row in range(len(varied)):
             outputs += gradient(outputs[1 + row], varied[: row + 1])
-    return [output.astype("float64") for output in outputs]
+    return graphs.rebuild([output.astype("float64") for output in outputs], {}, _expand_trigamma)
+
+
+def _expand_trigamma(node: Any, inputs: list[Tensor]) -> Tensor | None:
+    """Numba has no trigamma, and would call back into Python. This is its usual asymptotic series."""
+    if not isinstance(getattr(node.op, "scalar_op", None), pytensor.scalar.TriGamma):
+        return None
+    r = 1 / (inputs[0] + 10)
+    series = r * (
+        1
+        + r
+        * (1 / 2 + r * (1 / 6 + r * r * (-1 / 30 + r * r * (1 / 42 + r * r * (-1 / 30 + r * r * 5 / 66)))))
+    )
+    return series + sum(1 / pt.sqr(inputs[0] + i) for i in range(10))
 
 
 def _glue(density: Density, order: int) -> str:

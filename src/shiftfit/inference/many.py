@@ -12,8 +12,9 @@ import xarray as xr
 
 from shiftfit.declarations import files
 from shiftfit.declarations.priors import FromPriors
-from shiftfit.distributions import checks
-from shiftfit.inference import batches, groups, methods, plan, record, screening
+from shiftfit.distributions import checks, graphs
+from shiftfit.distributions.options import observation_fields
+from shiftfit.inference import batches, groups, isolated, methods, plan, record, screening
 from shiftfit.inference.fitted import Fitted
 from shiftfit.inference.groups import Groups
 
@@ -81,7 +82,7 @@ def fit(
     censored, interval_end = (
         groups.column_of(frame, c) if isinstance(c, str) else c for c in (censored, interval_end)
     )
-    how = checks.observation_fields(len(frame), censored, interval_end, within, resolution)
+    how = observation_fields(groups.values_of(frame, column), censored, interval_end, within, resolution)
     by = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
     table = groups.split(frame, column, by, how)
 
@@ -97,7 +98,7 @@ def fit(
     fitted, made = _fit_groups(table, declare, method, options, entropy, executor, cores, progressbar)
     if not by and fitted.diagnostics["status"][0] == "invalid":
         raise ValueError(fitted.diagnostics["reason"][0])
-    _warn(table, fitted)
+    _warn(table, fitted, _flag_early_values(table, fitted, made))
 
     result = record.of_groups(fitted, table, made.objective, method)
     result.attrs["priors"] = made.priors
@@ -200,6 +201,7 @@ def _fit_groups(
         work.append((rounded, _plan(rounded, declare, tied[0]), tied))
 
     fitted = Fitted.invalid(reasons)
+    details: dict[str, np.ndarray] = {}
     with batches.progress(sum(len(members) for *_, members in work), progressbar) as advance:
         for source, each, members in work:
             if len(members) == 0:
@@ -211,6 +213,20 @@ def _fit_groups(
             for done, part in batches.run(job, _columns(source, found), executor, min(cores, len(found))):
                 fitted.put(done, part)
                 advance(len(done))
+            # What the declaration itself says of the values is kept with them, for plots and leave-one-out.
+            if own := [
+                name
+                for name in each.likelihood.observation.present()
+                if name not in (*source.columns, "share")
+            ]:
+                for some, columns in _columns(
+                    source, batches.by_size(members, table.sizes, _VALUES_A_BATCH["map"])
+                ):
+                    for name, values in zip(own, each.details(own, columns), strict=True):
+                        details.setdefault(name, np.full(len(table.rows), np.nan))[table.rows_of(some)] = (
+                            values
+                        )
+    table.columns |= details
     fitted.diagnostics |= table.counts | {"resolution": steps}
     return fitted, made
 
@@ -228,11 +244,33 @@ def _plan(table: Groups, declare: files.Declaration, example: int) -> plan.Plan:
 
 def _columns(table: Groups, found: list[np.ndarray]) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
     for members in found:
-        rows = table.edges[members, None] + np.arange(table.sizes[members[0]])
+        rows = table.rows_of(members)
         yield members, [column[rows] for column in table.columns.values()]
 
 
-def _warn(table: Groups, fitted: Fitted) -> None:
+def _flag_early_values(table: Groups, fitted: Fitted, made: plan.Plan) -> list[str]:
+    flagged = fitted.diagnostics["early_values"] = np.zeros(len(table), np.int64)
+    if not (made.likelihood.bounds_shift and graphs.is_random(made.likelihood.law.shift)):
+        return []
+    limits, reasons, sentences = screening.event_limits(table.columns), fitted.diagnostics["reason"], []
+    for group, early in isolated.early_values(limits, table.edges).items():
+        if fitted.diagnostics["status"][group] != "invalid":
+            rows = table.row_labels[table.rows[early]]
+            sentences.append(
+                isolated.sentence(limits[early], list(rows), "fit with contaminants, or trim with within")
+            )
+            flagged[group], reasons[group] = len(early), f"{reasons[group]} {sentences[-1]}".strip()
+    return sentences
+
+
+def _warn(table: Groups, fitted: Fitted, early: list[str]) -> None:
+    if early:
+        where = (
+            f"In {len(early):,} of {len(table):,} groups; summary lists them. The first: "
+            if len(table) > 1
+            else ""
+        )
+        warnings.warn(where + early[0], checks.DataWarning, stacklevel=3)
     counts = {
         "with a missing value": table.counts["n_missing"].sum(),
         "with a missing label": table.unlabelled,

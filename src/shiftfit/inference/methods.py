@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from shiftfit.distributions import graphs
-from shiftfit.inference import mode, nuts, quadrature, transport
+from shiftfit.distributions import bound
+from shiftfit.inference import contaminated, minima, mode, nuts, quadrature, transport
 from shiftfit.inference.fitted import Arrays, Fitted
 from shiftfit.inference.objective import Objective
 from shiftfit.inference.problem import Problem
@@ -53,12 +53,13 @@ def warm_up(objective: Objective, method: str) -> None:
 def modes(
     objective: Objective, problem: Problem, columns: Sequence[np.ndarray], single_peak: bool = False
 ) -> Fitted:
-    found = mode.find_modes(objective.kernel(2), problem, single_peak)
+    found = _find_modes(objective, problem, columns, mode.SINGLE_PEAK if single_peak else mode.SCAN)
     status = found.status
     if objective.likelihoods and (status == mode.AT_MINIMUM).any():
         # With nothing left beside the minimum, the density grows without limit as the scale shrinks.
-        values = columns[0] if columns else graphs.evaluate(objective.likelihoods[0].values)[0].reshape(1, -1)
-        nothing_left = (status == mode.AT_MINIMUM) & (np.ptp(values, axis=1) == 0)
+        limits = objective.event_limits(columns)
+        others = np.isfinite(limits) & (limits > limits.min(axis=1, keepdims=True))
+        nothing_left = (status == mode.AT_MINIMUM) & ~others.any(axis=1)
         status[nothing_left], found.point[nothing_left], found.root[nothing_left] = (
             mode.NO_MODE,
             np.nan,
@@ -73,6 +74,51 @@ def modes(
         posterior={name: values[:, None] for name, values in at_mode.items()},
         estimates={name: np.stack([values[:, 0], errors[name]], axis=1) for name, values in at_mode.items()},
     )
+
+
+def _is_contaminated(objective: Objective) -> bool:
+    if objective.scalar_shift is None:
+        return False
+    [likelihood] = objective.likelihoods
+    return (
+        likelihood.law.family.BOUNDED
+        and likelihood.observation.share is not None
+        and not bound.is_bounded(objective.scalar_shift.rv)
+    )
+
+
+def _find_modes(
+    objective: Objective, problem: Problem, columns: Sequence[np.ndarray], effort: int
+) -> mode.Modes:
+    if objective.scalar_shift is not None and _is_contaminated(objective):
+        axis = objective.scalar_shift.place.start
+        return contaminated.find_modes(objective.kernel(2), problem, axis, objective.event_limits(columns))
+    return mode.find_modes(objective.kernel(2), problem, effort)
+
+
+def _chart(
+    objective: Objective, problem: Problem, columns: Sequence[np.ndarray]
+) -> tuple[np.ndarray, int] | None:
+    if _is_contaminated(objective):  # there are many peaks, so start on the highest
+        p, point = problem.parameters, _find_modes(objective, problem, columns, mode.SCAN).point
+        point = point + np.where(np.isnan(p["anchor"]), 0, 1e-3 * p["spread"])
+        p["start"] = np.where((p["low"] < point) & (point < p["high"]), point, p["start"])
+    return transport.chart(objective.kernel(2), problem)
+
+
+def _of_minimum(
+    objective: Objective,
+    problem: Problem,
+    columns: Sequence[np.ndarray],
+    log_evidence: float | None,
+    order: int,
+) -> Arrays:
+    if objective.scalar_shift is None or not bound.is_bounded(objective.scalar_shift.rv):
+        return {}
+    [limits] = objective.event_limits(columns)
+    return {
+        "elpd_of_minimum": np.array([minima.by_evidence(objective, problem, limits, log_evidence, order)])
+    }
 
 
 def _standard_errors(
@@ -101,7 +147,7 @@ def integrals(
     draws: int,
 ) -> Fitted:
     """Quadrature for one group."""
-    charted = transport.chart(objective.kernel(2), problem)
+    charted = _chart(objective, problem, columns)
     if charted is None:
         return Fitted.invalid([IMPROPER])
     group = problem.work[0], problem.ends, problem.parameters[0]
@@ -113,8 +159,7 @@ def integrals(
         shapes.update({name: values.shape[2:] for name, values in report.items()})
         return np.concatenate([values.reshape(len(points), -1).T for values in report.values()])
 
-    others = np.delete(problem.parameters[0], charted[1])
-    rule = quadrature.Rule(objective.size, bool(np.isfinite(others["high"] - others["low"]).any()))
+    rule = quadrature.rule_for(problem.parameters[0], charted[1])
     integral = quadrature.integrate(evaluate, quantities, rule, fewest=4 * chains * draws)
     error = integral.statistics[:, -1].max()
     exact = error <= quadrature.TOLERANCE
@@ -133,6 +178,7 @@ def integrals(
         rng = np.random.default_rng(seed)
         points = quadrature.independent_draws(evaluate, integral.log_weights, rule, chains * draws, rng)
         fitted.posterior = _as_chains(objective, points.reshape(chains, draws, -1), problem, columns)
+        fitted.diagnostics |= _of_minimum(objective, problem, columns, integral.log_evidence, order=0)
     return fitted
 
 
@@ -158,7 +204,7 @@ def draws(
     **options: Any,
 ) -> Fitted:
     """NUTS for one group."""
-    charted = transport.chart(objective.kernel(2), problem)
+    charted = _chart(objective, problem, columns)
     if charted is None:
         return Fitted.invalid([IMPROPER])
     # A run takes milliseconds, so one that diverges is repeated with smaller steps.
@@ -172,6 +218,8 @@ def draws(
     diagnostics = judge_chains(
         [posterior[v.rv.name][0] for v in objective.variables], statistics["diverging"]
     )
+    if objective.size <= quadrature.MOST_DIMENSIONS:
+        diagnostics |= _of_minimum(objective, problem, columns, None, order=1)
     return Fitted(
         diagnostics, posterior, sample_stats={name: value[None] for name, value in statistics.items()}
     )

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 STATUSES = np.array(["ok", "at_bound", "at_minimum", "no_mode"], dtype=object)
 OK, AT_BOUND, AT_MINIMUM, NO_MODE = range(4)
+# How hard to search: along the whole shift; only if Newton's method finds no interior peak; or not at all.
+SCAN, SINGLE_PEAK, CLIMB_ONLY = range(3)
 
 # Where the profile is visited: the log of the gap below the minimum, in sds of the data.
 _LOG_GAPS = np.array([-WALL - 1, -16, -9, -6, -4.3, -3, -2, -1.2, -0.5, 0.3, 1.2, 2.2, 3.5, 5, 7, 9, 11, 14])
@@ -31,8 +33,7 @@ class Modes(NamedTuple):
     log_density: np.ndarray
 
 
-def find_modes(kernel: "Kernel", problem: Problem, single_peak: bool = False) -> Modes:
-    """`single_peak` promises that an interior peak is the highest, which saves the scan."""
+def find_modes(kernel: "Kernel", problem: Problem, effort: int) -> Modes:
     groups, size = problem.parameters.shape
     modes = Modes(
         np.empty(groups, np.int64),
@@ -42,7 +43,7 @@ def find_modes(kernel: "Kernel", problem: Problem, single_peak: bool = False) ->
         np.full(groups, np.nan),
     )
     arrays = problem.work, problem.ends, problem.parameters.copy()
-    _find_modes(kernel.address, kernel.order == 2, *arrays, single_peak, _LOG_GAPS, *modes)
+    _find_modes(kernel.address, kernel.order == 2, *arrays, effort, _LOG_GAPS, *modes)
     return modes
 
 
@@ -53,7 +54,7 @@ def _find_modes(
     work: np.ndarray,
     ends: np.ndarray,
     parameters: Any,
-    single_peak: bool,
+    effort: int,
     log_gaps: np.ndarray,
     status: np.ndarray,
     point: np.ndarray,
@@ -65,24 +66,26 @@ def _find_modes(
     trail = np.empty((len(nodes) + 3, profile.STATE + 2 * parameters.shape[1]))
     for group in range(len(parameters)):
         s = make_surface(kernel, exact, False, ends, work[group], parameters[group])
-        status[group], log_density[group] = _search(s, single_peak, log_gaps, nodes, trail)
+        status[group], log_density[group] = _search(s, effort, log_gaps, nodes, trail)
         if status[group] != NO_MODE:
             status[group] = _describe(s, status[group], point[group], pinned[group], root[group])
 
 
 @inner
 def _search(
-    s: Surface, single_peak: bool, log_gaps: np.ndarray, nodes: np.ndarray, trail: np.ndarray
+    s: Surface, effort: int, log_gaps: np.ndarray, nodes: np.ndarray, trail: np.ndarray
 ) -> tuple[int, float]:
     p = s.p
     shifts = 0
     for i in range(len(p)):
         shifts += p[i].bounded
-    if shifts > 1 or single_peak:
+    if shifts > 1 or effort != SCAN:
         for i in range(len(p)):
             trail[0, i] = p[i].x
         height = _climb_short_of_poles(s)
-        if single_peak and not math.isnan(height) and _all_active(s):
+        if effort == CLIMB_ONLY:
+            return NO_MODE, height
+        if effort == SINGLE_PEAK and not math.isnan(height) and _all_active(s):
             return OK, height
         if shifts <= 1:
             for i in range(len(p)):
@@ -152,7 +155,7 @@ def _describe(s: Surface, status: int, point: np.ndarray, pinned: np.ndarray, ro
             continue
         # A wall is not a limit of the prior, but the density may level off at a limit of 0.
         at_wall = q.kind != LINEAR and (q.low == 0 if q.x <= q.floor else q.high == np.inf)
-        if at_wall and not (q.x <= q.floor and abs(q.slope) < 1e-6):
+        if at_wall and not (q.x <= q.floor and abs(q.slope) < 1e-6 and not q.positive):
             return NO_MODE
     for i in range(len(p)):
         q = p[i]

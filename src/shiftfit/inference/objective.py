@@ -88,6 +88,26 @@ class Objective:
                 report[name] = np.broadcast_to(result, shape).astype(float)
         return report
 
+    def event_limits(self, columns: Sequence[np.ndarray]) -> np.ndarray:
+        """The times that bound the shift, a row a group."""
+        [limits] = self._event_limits(*columns)
+        return limits if columns else limits.reshape(1, -1)
+
+    @cached_property
+    def _event_limits(self) -> Any:
+        return graphs.batched_function(self.data, [self.likelihoods[0].event_limit + 0.0])
+
+    @cached_property
+    def scalar_shift(self) -> variables.Variable | None:
+        """The free variable that is the shift of every value, if there is one."""
+        shifts = [v for v in self.variables if v.anchor is not None]
+        alone = len(self.likelihoods) == len(shifts) == 1 and shifts[0].rv.ndim == 0
+        return (
+            shifts[0]
+            if alone and graphs.selected_from(self.likelihoods[0].law.shift) is shifts[0].rv
+            else None
+        )
+
     @cached_property
     def role_names(self) -> dict[str, str]:
         """The name under which `report` gives each of the family's parameters, where it is one number."""

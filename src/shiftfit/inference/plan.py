@@ -32,6 +32,7 @@ class CompiledOnce:
 
     def __init__(self, model: pm.Model, placeholders: Sequence[Tensor], priors: str) -> None:
         self.priors = priors
+        self._details: dict[tuple[str, ...], Any] = {}
         self.model, self.likelihood = model, _likelihood_of(model)
         self.objective = Objective(model, [self.likelihood], placeholders)
         self._ranges = likelihoods.prior_ranges(model, self.likelihood)
@@ -51,6 +52,14 @@ class CompiledOnce:
         if len(sound):
             fitted.put(sound, method(self.objective, problem.take(sound), [c[sound] for c in columns], sound))
         return fitted
+
+    def details(self, names: Sequence[str], columns: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Fields of the likelihood's `Observation`, in the shape of the columns."""
+        if (key := tuple(names)) not in self._details:
+            self._details[key] = graphs.batched_function(
+                self.objective.data, _details_of(self.likelihood, names)
+            )
+        return self._details[key](*columns)
 
     def _complaints(self, problem: Problem, columns: Sequence[np.ndarray]) -> np.ndarray:
         reasons = likelihoods.unit_complaints(self._ranges, columns[0])
@@ -99,6 +108,19 @@ class DeclaredEachTime:
             else:
                 fitted.put(row, method(objective, objective.problem(), [], row))
         return fitted
+
+    def details(self, names: Sequence[str], columns: Sequence[np.ndarray]) -> list[np.ndarray]:
+        with checks.deferring():
+            models = [
+                declare_model(self._declare, self._fields, group) for group in zip(*columns, strict=True)
+            ]
+        return list(
+            np.stack([graphs.evaluate(*_details_of(_likelihood_of(m), names)) for m in models], axis=1)
+        )
+
+
+def _details_of(likelihood: likelihoods.Likelihood, names: Sequence[str]) -> list[Tensor]:
+    return [likelihood.observation.present()[name] + 0 * likelihood.values for name in names]
 
 
 Plan = CompiledOnce | DeclaredEachTime

@@ -13,6 +13,8 @@ PARAMETER = np.dtype(
         ("anchor", "f8"),  # the smallest value, or NaN for a parameter that is not a shift
         ("spread", "f8"),
         ("bounded", "?"),  # a shift that must stay below its anchor
+        ("positive", "?"),  # a parameter of the family that cannot be 0
+        ("clearance", "f8"),  # the gap at the top of a shift's prior: negative if that passes the anchor
         ("cutoff", "f8"),  # values up to this are left out
         # The coordinate that it is searched in.
         ("kind", "i8"),

@@ -161,7 +161,9 @@ def _visit(s: Surface, axis: int, position: float, tolerance: float, row: np.nda
         _restore(s, row)
         s.p[axis].x = position
         height, slope, curvature = settle(s, axis, position, tolerance)
-    if abs(slope) < 100 * tolerance**2 and tolerance > _FINE:  # too level for a coarse slope to have the right sign
+    if (
+        abs(slope) < 100 * tolerance**2 and tolerance > _FINE
+    ):  # too level for a coarse slope to have the right sign
         height, slope, curvature = settle(s, axis, position, _FINE)
     _record(s, row, position, height, slope, curvature)
     return not math.isnan(height)

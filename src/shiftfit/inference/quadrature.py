@@ -19,6 +19,7 @@ FEWEST_POINTS, MOST_POINTS = 2**12, 2**19
 
 # An extensible rank-1 lattice, from a random search for a small worst-case error at 2**10 to 2**17 points.
 _GENERATOR = np.array([1, 174411, 73349, 116911, 240413])
+MOST_DIMENSIONS = len(_GENERATOR)
 # Copies of it at unrelated offsets give independent answers, whose spread measures the error.
 _COPIES = 4
 _OFFSETS = np.random.default_rng(0).random((_COPIES, len(_GENERATOR)))
@@ -39,6 +40,11 @@ Evaluate = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 class Rule(NamedTuple):
     size: int
     long_tails: bool  # which a parameter with two limits has, where the data reach one of them
+
+
+def rule_for(parameters: np.ndarray, axis: int) -> Rule:
+    others = np.delete(parameters, axis)
+    return Rule(len(parameters), bool(np.isfinite(others["high"] - others["low"]).any()))
 
 
 class Integral(NamedTuple):
@@ -64,6 +70,12 @@ def integrate(
         if count >= MOST_POINTS or not integral.statistics[:, -1].max() > TOLERANCE:
             return integral
         done, count = count, 2 * count
+
+
+def log_evidence(evaluate: Evaluate, rule: Rule) -> float:
+    """The integral alone, to about 0.01, which takes far fewer points."""
+    scores, log_spacing = _scores_of_lattice(0, 8 ** max(rule.size, 3) * (4 if rule.long_tails else 2), rule)
+    return float(np.logaddexp.reduce(evaluate(scores)[1] + log_spacing) - np.log(len(scores)))
 
 
 def independent_draws(

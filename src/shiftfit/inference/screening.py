@@ -1,11 +1,15 @@
 """What must be known of each group before it is fitted: whether it can be, and whether it was rounded."""
 
+from collections.abc import Mapping
 from functools import cache
+from typing import Any
 
 import numba
 import numpy as np
+import pytensor.tensor as pt
 
-from shiftfit.distributions import checks
+from shiftfit.distributions import checks, graphs
+from shiftfit.distributions.observation import Observation
 from shiftfit.inference.groups import Groups
 
 # With fewer distinct values than this, a group's own step may be a multiple of the true one by chance.
@@ -21,7 +25,9 @@ def complaints(groups: Groups, scaled_by_data: bool) -> np.ndarray:
         reasons[sizes == 1] = (
             f'"{name}" has one value, which cannot scale the default priors. Give your own priors.'
         )
-    for group in np.flatnonzero((sizes > 1) & (lowest == highest)):
+    limits = event_limits(groups.columns)
+    alike = (lowest == highest) & (groups.reduce(np.minimum, limits) == groups.reduce(np.maximum, limits))
+    for group in np.flatnonzero((sizes > 1) & alike):
         reasons[group] = checks.no_spread(name, sizes[group], lowest[group])
     if "right" in groups.columns:
         reasons[groups.reduce(np.add, groups.columns["right"]) == sizes] = checks.all_censored(name)
@@ -58,6 +64,22 @@ def steps_of_tied_groups(groups: Groups) -> np.ndarray:
         # Resampled continuous data tie without having any step.
         steps[group] = step if step > 0 or len(distinct) < 2 else np.diff(distinct).min()
     return steps
+
+
+def event_limits(columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The time by which each event is known to have happened, rounding aside."""
+    fields = tuple(name for name in ("right", "left", "interval_end") if name in columns)
+    return (
+        _event_limits(fields)(columns["value"], *(columns[name] for name in fields))[0]
+        if fields
+        else columns["value"]
+    )
+
+
+@cache
+def _event_limits(fields: tuple[str, ...]) -> Any:
+    value, how = pt.dvector(), {name: pt.dvector() for name in fields}
+    return graphs.numpy_function([value, *how.values()], [Observation(**how).event_limit(value)])
 
 
 def _finite_distinct(values: np.ndarray) -> np.ndarray:

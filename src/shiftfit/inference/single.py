@@ -12,7 +12,7 @@ from pymc.backends.arviz import coords_and_dims_for_inferencedata, find_constant
 
 from shiftfit.distributions import bound, checks, describing, graphs, likelihoods
 from shiftfit.distributions.likelihoods import Likelihood
-from shiftfit.inference import cells, methods, record
+from shiftfit.inference import cells, isolated, methods, minima, record
 from shiftfit.inference.fitted import Fitted
 from shiftfit.inference.objective import Objective
 
@@ -177,5 +177,29 @@ def _data_of(model: pm.Model) -> dict[str, xr.Dataset]:
 def _complete(result: xr.DataTree, model: pm.Model, found: Sequence[Likelihood], method: str) -> xr.DataTree:
     for name, dataset in cells.tabulate(model, found, result["posterior"].to_dataset()).items():
         result[name] = dataset
+    if len(found) == 1 and found[0].bounds_shift and graphs.is_random(found[0].law.shift):
+        _flag_early_values(result, found[0])
+        if method == "nuts" and "elpd_of_minimum" not in result["diagnostics"]:
+            integrated = minima.by_integration(model, found[0], result["posterior"].to_dataset())
+            if integrated is not None:
+                result["minima"] = integrated
     result.attrs |= record.attributes(method, model, found) | {"priors": describing.describe_all(model)}
     return result
+
+
+def _flag_early_values(result: xr.DataTree, likelihood: Likelihood) -> None:
+    [limits] = graphs.evaluate(likelihood.event_limit.ravel())
+    shifts = np.zeros(len(limits), int)
+    if "family_parameters" in result.children:  # cells with equal shifts share their early values
+        _, shifts = np.unique(result["family_parameters"]["alpha"].data[0, 0], return_inverse=True)
+        shifts = shifts[result["observations"]["cell_index"].data]
+    order = np.argsort(shifts, kind="stable")
+    early = isolated.early_values(limits[order], np.append(0, np.bincount(shifts).cumsum()))
+    remedy = "declare contaminants, or trim with within"
+    if sentences := [
+        isolated.sentence(limits[order[each]], list(order[each]), remedy) for each in early.values()
+    ]:
+        more = [f"So do {len(sentences) - 3} more shifts."] if len(sentences) > 3 else []
+        complaint = " ".join(sentences[:3] + more)
+        result["diagnostics"]["reason"] = f"{result['diagnostics']['reason'].item()} {complaint}".strip()
+        warnings.warn(complaint, checks.DataWarning, stacklevel=4)

@@ -100,7 +100,9 @@ def _march(s: Surface, axis: int, centre: float, step: float, rows: np.ndarray, 
         if fallen > _DEPTH:
             return row
         widest = max(first_step, 0.2 * abs(position - centre))
-        step = min(max((0.7 + fallen / 4) / abs(slope), step / 2), 1.5 * step, widest)
+        # The least step keeps the march going past the kinks that rounding and contaminants make.
+        least = max(step / 2, first_step / 8, 0.05 * abs(position - centre))
+        step = max(min((0.7 + fallen / 4) / abs(slope), 1.5 * step, widest), least)
         position += way * step
         row += way
     # Rounding can stop the march in a far tail, where what is left does not matter.

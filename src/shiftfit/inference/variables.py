@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_expression
 from pytensor.tensor import TensorVariable as Tensor
 
-from shiftfit.distributions import bound, graphs
+from shiftfit.distributions import bound, graphs, scales
 from shiftfit.distributions.likelihoods import Likelihood
 
 
@@ -28,6 +28,7 @@ class Variable:
     anchor: Tensor | None = None
     spread: Any = 1.0
     bounded: Any = np.False_
+    positive: Any = np.False_
 
     def fields(self) -> dict[str, Tensor]:
         """Its entries in a `PARAMETER` record."""
@@ -41,8 +42,9 @@ class Variable:
                 "high": high - _rounding_error(anchor, high),
                 "start": anchor - self.start,
                 "anchor": anchor,
+                "clearance": anchor - self.high,
             }
-        row |= {"spread": self.spread, "bounded": self.bounded}
+        row |= {"spread": self.spread, "bounded": self.bounded, "positive": self.positive}
         shape = self.value.type.shape
         return {
             name: pt.broadcast_to(value, shape) if shape else pt.as_tensor(value)
@@ -102,11 +104,17 @@ def _describe(rv: Tensor, transform: Any, starts: dict[Tensor, Tensor], begin: i
 def _fit_to_data(likelihood: Likelihood, plain: dict[Tensor, Variable], starts: dict[Tensor, Tensor]) -> None:
     """Give the variables that are the family's own parameters its limits, and starts from the data."""
     law = likelihood.law
-    mean, spread = bound.mean_and_spread(likelihood.event_limit)
+    contaminated = likelihood.observation.share is not None
+    smallest, mean, spread = scales.of(likelihood.values, likelihood.observation, contaminated)
     if (shift := plain.get(graphs.selected_from(law.shift))) is not None:
         if shift.anchor is None:
             shift.anchor, shift.spread = likelihood.event_limit.min(), spread
-        shift.start = _inside(shift.anchor - spread / 2, shift, spread)
+        wanted = (
+            (smallest if contaminated else shift.anchor) - spread / 2
+            if law.family.BOUNDED
+            else mean - 0.8 * spread
+        )
+        shift.start = _inside(wanted, shift, spread)
         starts = starts | {
             shift.rv: pt.broadcast_to(shift.start, shift.value.type.shape) if shift.rv.ndim else shift.start
         }
@@ -115,7 +123,7 @@ def _fit_to_data(likelihood: Likelihood, plain: dict[Tensor, Variable], starts: 
     for name, tensor, guess in zip(law.family.LABELS, law.parameters, guesses, strict=False):
         if (variable := plain.get(graphs.selected_from(tensor))) is not None:
             if name not in law.family.REAL:
-                variable.low = pt.maximum(variable.low, 0.0)
+                variable.low, variable.positive = pt.maximum(variable.low, 0.0), np.True_
             variable.start = _inside(guess, variable, pt.abs(guess))
 
 

@@ -24,7 +24,10 @@ Arrays = Mapping[str, np.ndarray]
 _QUANTITIES: dict[str, Callable[[Law, Observation, Tensor], Tensor]] = {
     "log_likelihood": lambda law, observation, at: observation.log_likelihood(law, at),
     "log_cdf": lambda law, observation, at: observation.log_mass(law, None, at),
-    "log_survival": lambda law, observation, at: observation.log_mass(law, at, None),
+    "mean": lambda law, _, at: law.shift + law.family.moments(*law.parameters)[0],
+    "sd": lambda law, _, at: law.family.moments(*law.parameters)[1],
+    "survival": lambda law, _, at: pt.exp(law.log_survival(at)),
+    "hazard": lambda law, _, at: pt.exp(law.log_density(at) - law.log_survival(at)),
     "quantile": lambda law, _, at: law.quantile(at),
 }
 _MOST_WINDOWS = 16
@@ -33,7 +36,7 @@ _MOST_WINDOWS = 16
 def evaluate(
     family: str, quantity: str, at: Any, parameters: Arrays, details: Arrays | None = None
 ) -> np.ndarray:
-    """``log_likelihood``, ``log_cdf``, ``log_survival`` or ``quantile``. All arrays broadcast together.
+    """One of `_QUANTITIES`. All arrays broadcast together.
 
     `details` are fields of `Observation`. Without them, and without ``contaminants`` among the parameters,
     the log likelihood is the family's log density. The quantile is always the family's own.

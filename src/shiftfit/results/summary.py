@@ -61,7 +61,7 @@ def _table(result: xr.DataTree, names: Sequence[str] | None, ci_prob: float) -> 
         for name in ("divergences", "log_evidence", "status", "reason"):
             if name in diagnostics:
                 columns[name] = _repeated(diagnostics[name].values.ravel(), len(parameters))
-    return pd.DataFrame(columns, index=_index(contents.group_labels(result), parameters))
+    return pd.DataFrame(columns, index=index_of(contents.group_labels(result), parameters, "parameter"))
 
 
 def _repeated(values: np.ndarray, times: int) -> object:
@@ -71,15 +71,16 @@ def _repeated(values: np.ndarray, times: int) -> object:
     return pd.Series(distinct).array.take(np.repeat(codes, times))
 
 
-def _index(labels: dict[str, np.ndarray], parameters: list[str]) -> pd.Index:
+def index_of(labels: dict[str, np.ndarray], parameters: list[str], name: str) -> pd.Index:
+    """A row for each parameter of each group."""
     if not labels:
-        return pd.Index(parameters, name="parameter")
+        return pd.Index(parameters, name=name)
     codes, levels = zip(*(pd.factorize(values) for values in labels.values()), strict=True)
     count = len(parameters)
     return pd.MultiIndex(
         levels=[*levels, parameters],
         codes=[*(np.repeat(each, count) for each in codes), np.tile(np.arange(count), len(codes[0]))],
-        names=[*labels, "parameter"],
+        names=[*labels, name],
         verify_integrity=False,
     )
 
@@ -95,12 +96,12 @@ def _statistics(result: xr.DataTree, array: xr.DataArray, ci_prob: float) -> dic
                 raise ValueError(
                     f"A result without draws has no {100 * ci_prob:g}% interval. Try 0.5, 0.9 or 0.95."
                 )
-            stored |= _of_draws(result["posterior"].dataset[array.name].values, ci_prob) | stored
+            stored |= of_draws(result["posterior"].dataset[array.name].values, ci_prob) | stored
         return {name: stored[name] for name in ("mean", "sd", "median", low, high, "error")}
     draws = array.transpose("chain", "draw", ...).values
     if contents.is_mode(result):
         return {"map": draws[0, 0]}
-    return _of_draws(draws, ci_prob) | _diagnostics(draws)
+    return of_draws(draws, ci_prob) | _diagnostics(draws)
 
 
 def interval_names(ci_prob: float) -> tuple[str, str]:
@@ -113,7 +114,7 @@ def normal_interval(table: pd.DataFrame, ci_prob: float) -> tuple[pd.Series, pd.
     return table["map"] - reach, table["map"] + reach
 
 
-def _of_draws(draws: np.ndarray, ci_prob: float) -> dict[str, np.ndarray]:
+def of_draws(draws: np.ndarray, ci_prob: float) -> dict[str, np.ndarray]:
     pooled = draws.reshape(-1, *draws.shape[2:]).astype(float)
     median, *ends = np.quantile(pooled, [0.5, (1 - ci_prob) / 2, (1 + ci_prob) / 2], axis=0)
     moments = {"mean": pooled.mean(axis=0), "sd": pooled.std(axis=0, ddof=1), "median": median}

@@ -92,7 +92,9 @@ def _estimates(trials: Any, truth: Mapping[str, float], ci_prob: float, **option
     """A row a sample, and a column for each statistic of each of the family's parameters."""
     if ci_prob not in quadrature.INTERVALS:
         options["draws"], options["random_seed"] = 500, 0
-    result = fit(trials, "y", **options)
+    with warnings.catch_warnings():  # the table counts what these would say
+        warnings.simplefilter("ignore", (checks.DataWarning))
+        result = fit(trials, "y", **options)
     roles = json.loads(result.attrs["roles"])
     if not set(truth) <= set(roles.values()):
         raise ValueError(

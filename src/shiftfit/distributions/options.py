@@ -1,0 +1,91 @@
+"""The options that say how values were observed, checked and turned into fields of `Observation`."""
+
+from typing import Any
+
+import numpy as np
+from pytensor.tensor import TensorVariable as Tensor
+
+from shiftfit.distributions import checks
+
+_KINDS = {
+    "none": "none",
+    "0": "none",
+    "0.0": "none",
+    "false": "none",
+    "right": "right",
+    "1": "right",
+    "1.0": "right",
+}
+_KINDS |= {"true": "right", "left": "left", "interval": "interval"}
+
+
+def observation_fields(
+    values: Any, censored: Any, interval_end: Any, within: Any, resolution: Any
+) -> dict[str, Any]:
+    """`values` are the observations, where they are known as numbers. Symbolic options pass unchecked."""
+    fields = _censoring(values, censored, interval_end)
+    if resolution is not None:
+        if not isinstance(resolution, Tensor) and not (checks.as_numbers(resolution, "resolution") > 0).all():
+            raise ValueError(f"resolution must be above 0, not {resolution}.")
+        fields["resolution"] = resolution
+    if within is not None:
+        if not isinstance(within, tuple | list | np.ndarray) or len(within) != 2:
+            raise ValueError(f"within must be a pair (low, high), with None for an open end, not {within!r}.")
+        low, high = (
+            open_end if end is None else end for end, open_end in zip(within, (-np.inf, np.inf), strict=True)
+        )
+        if not (isinstance(low, Tensor) or isinstance(high, Tensor) or np.all(np.less(low, high))):
+            raise ValueError(f"within must run from low to high, not from {low} to {high}.")
+        fields |= {"low": low, "high": high}
+    return fields
+
+
+def _censoring(values: Any, censored: Any, interval_end: Any) -> dict[str, Any]:
+    if isinstance(censored, Tensor) or isinstance(interval_end, Tensor):
+        return {
+            name: each
+            for name, each in (("right", censored), ("interval_end", interval_end))
+            if each is not None
+        }
+    for name, given in (("censored", censored), ("interval_end", interval_end)):
+        if given is not None and values is not None and np.shape(given) != np.shape(values):
+            raise ValueError(
+                f"{name} needs one entry for each of the {np.size(values)} values, and has {np.size(given)}."
+            )
+    masks = {} if censored is None else _kinds(np.asarray(censored))
+    between = masks.pop("interval", None)
+    if interval_end is None:
+        if between is not None:
+            raise ValueError("Interval-censored values need interval_end, the later end of each interval.")
+        return masks
+    ends = checks.as_numbers(interval_end, "interval_end", finite=False, missing=True)
+    if censored is not None:
+        between = np.zeros(ends.shape, bool) if between is None else between
+        ends = np.where(between, ends, np.nan)
+    if values is not None:
+        wrong = ends < values if between is None else between & ~(ends > values) & ~np.isnan(values)
+        for position in np.flatnonzero(wrong)[:1]:
+            raise ValueError(
+                f"The interval at position {position} starts at {values.flat[position]:g} but ends at {ends.flat[position]:g}."
+            )
+    if (ends == np.inf).any():
+        masks["right"] = masks.get("right", np.False_) | (ends == np.inf)
+    return masks | {"interval_end": np.where(np.isfinite(ends), ends, -np.inf)}
+
+
+def _kinds(censored: np.ndarray) -> dict[str, np.ndarray]:
+    """A mask for each kind of censoring that occurs."""
+    if censored.dtype == bool:
+        return {"right": censored} if censored.any() else {}
+    labels, codes = np.unique(
+        censored if censored.dtype.kind in "iuf" else censored.astype(str), return_inverse=True
+    )
+    kinds = np.array([_KINDS.get(str(label).strip().lower(), "") for label in labels])[codes].reshape(
+        censored.shape
+    )
+    for position in np.flatnonzero(kinds == "")[:1]:
+        raise ValueError(
+            f'censored has "{censored.flat[position]}" at position {position}. '
+            'It takes true or false, 1 or 0, or "none", "right", "left" or "interval".'
+        )
+    return {kind: kinds == kind for kind in ("right", "left", "interval") if (kinds == kind).any()}

@@ -1,0 +1,145 @@
+"""Every family, with every way of observing a value."""
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+from family_table import FAMILIES, every_family, in_scipy
+from scipy import optimize
+from support import few_or_many, fit_each, varied_samples
+
+import shiftfit as sf
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def observe(family, kind, count, n, seed=0):
+    """Simulated groups, the options of `fit` for them, and the interval in which each event lay."""
+    rng, truth = np.random.default_rng(seed), in_scipy(family)
+    (early, late), options = truth.ppf([0.1, 0.8]), {}
+    y = truth.ppf(rng.uniform(*((0.1, 0.8) if kind == "trimmed" else (0, 1)), count * n))
+    low = high = y
+    if kind == "right":
+        low, high, options = np.minimum(y, late), np.where(y > late, np.inf, y), {"censored": y > late}
+    elif kind == "mixed":
+        kinds = np.select(
+            [y < early, y > late, rng.random(len(y)) < 0.5], ["left", "right", "interval"], "none"
+        )
+        begin = np.floor(y / 25) * 25
+        low = np.select([kinds == "left", kinds == "right", kinds == "interval"], [-np.inf, late, begin], y)
+        high = np.select(
+            [kinds == "left", kinds == "right", kinds == "interval"], [early, np.inf, begin + 25], y
+        )
+        options = {"censored": kinds, "interval_end": high}
+    elif kind == "rounded":
+        low, high, options = (np.round(y / 20) - 0.5) * 20, (np.round(y / 20) + 0.5) * 20, {"resolution": 20}
+    elif kind == "trimmed":
+        options = {"within": (early, late)}
+    elif kind == "contaminated":
+        low = high = np.where(rng.random(len(y)) < 0.04, rng.uniform(0, 1500, len(y)), y)
+        options = {"contaminants": True, "within": (0, 1500)}
+    value = low + 10 if kind == "rounded" else np.where(np.isfinite(low), low, high)
+    return pd.DataFrame(
+        {"group": np.repeat(np.arange(count), n), "rt": value, "low": low, "high": high}
+    ), options
+
+
+def log_likelihood(family, parameters, rows, window):
+    law, exact = FAMILIES[family].scipy(*parameters), (rows["low"] == rows["high"]).values
+    with np.errstate(all="ignore"):
+        terms = np.where(exact, law.logpdf(rows["low"]), np.log(law.sf(rows["low"]) - law.sf(rows["high"])))
+        total = terms.sum() - (len(rows) * np.log(np.diff(law.cdf(window))[0]) if window else 0)
+    return total if np.isfinite(total) else -1e300
+
+
+QUICK = [(family, kind) for family in FAMILIES for kind in ("exact", "right")] + [
+    ("weibull", "mixed"),
+    ("weibull", "trimmed"),
+]
+KINDS = ["exact", "right", "mixed", "rounded", "trimmed"]
+
+
+def pairs(kinds):
+    marked = [
+        pytest.param(f, k, marks=[] if (f, k) in QUICK else pytest.mark.slow) for f in FAMILIES for k in kinds
+    ]
+    return pytest.mark.parametrize(("family", "kind"), marked)
+
+
+@pairs(KINDS)
+def test_modes_with_flat_priors_match_a_scipy_search(family, kind):
+    trials, options = observe(family, kind, 3, 3000 if kind == "trimmed" else 250)
+    table = sf.summary(sf.fit(trials, "rt", by="group", family=family, priors="flat", **options))
+    assert (table["status"] == "ok").sum() >= 6
+    for group, rows in trials.groupby("group"):
+        found, truth = table.loc[group], np.array(list(FAMILIES[family].truth.values()))
+        if found["status"].iloc[0] != "ok":
+            continue
+        best = optimize.minimize(
+            lambda ratio, rows=rows, truth=truth: (
+                -log_likelihood(family, ratio * truth, rows, options.get("within"))
+            ),
+            np.ones(3),
+            method="Nelder-Mead",
+            options={"xatol": 1e-5, "fatol": 1e-7, "maxfev": 1500},
+        )
+        assert log_likelihood(family, found["map"].values, rows, options.get("within")) > -best.fun - 1e-6
+        assert (np.abs(found["map"] - best.x * truth) < 0.02 * found["se"]).all()
+
+
+@pytest.mark.slow
+@every_family
+@pytest.mark.parametrize("kind", [*KINDS, "contaminated"])
+def test_intervals_are_honest(family, kind):
+    trials, options = observe(family, kind, 60 if kind == "contaminated" else 100, 100)
+    how = (
+        {"method": "nuts", "chains": 2, "draws": 500}
+        if kind == "contaminated"
+        else {"method": "quadrature", "draws": 0}
+    )
+    result = sf.fit(
+        trials, "rt", by="group", family=family, random_seed=1, progressbar=False, **how, **options
+    )
+    table, truth = sf.summary(result, ci_prob=0.9).unstack(), pd.Series(FAMILIES[family].truth)
+    covered = ((table["eti90_lb"][truth.index] < truth) & (truth < table["eti90_ub"][truth.index])).mean()
+    print(family, kind, covered.round(2).tolist(), table["status"].iloc[:, 0].value_counts().to_dict())
+    assert not (table["status"] == "invalid").any(axis=None)
+    assert covered.min() >= 0.78  # four Monte Carlo errors below 0.9
+
+
+@every_family
+def test_unit_and_origin_change_nothing_and_quantities_match_scipy(family):
+    y = in_scipy(family).rvs(200, random_state=1)
+    mode, moved = sf.fit(y, family=family), sf.fit((y + 500) / 1000, family=family)
+    law = FAMILIES[family].scipy(*sf.summary(mode)["map"])
+    expected = [law.mean(), law.std(), law.ppf(0.1), law.sf(500), law.pdf(500) / law.sf(500)]
+    np.testing.assert_allclose(
+        sf.quantities(mode, quantiles=0.1, survival=500, hazard=500)["map"], expected, rtol=1e-7
+    )
+    np.testing.assert_allclose(
+        1000 * sf.quantities(moved, quantiles=0.1)["map"] - [500, 0, 500], expected[:3], rtol=1e-6
+    )
+
+
+@few_or_many(1500, 100_000)
+def test_the_weibulls_default_priors_leave_a_single_peak(count, monkeypatch):
+    rng = np.random.default_rng(1)
+    samples = varied_samples(count, seed=1, largest=200)
+    samples[::2] = [
+        y + rng.uniform(0, 300) * (rng.random(len(y)) < rng.random()) for y in samples[::2]
+    ]  # two humps
+    quick = fit_each(samples)
+    monkeypatch.setattr("shiftfit.declarations.priors.FromPriors.has_single_peak", False)
+    scanned = fit_each(samples)
+    print(quick["status"].iloc[:, 0].value_counts().to_dict())
+    assert quick["status"].equals(scanned["status"])
+    assert not ((quick["map"] - scanned["map"]).abs() > 0.01 * quick["se"]).any(axis=None)
+
+
+def test_pymcs_own_exgaussian_is_recognised():
+    y = in_scipy("exgaussian").rvs(200, random_state=1)
+    with pm.Model():
+        pm.ExGaussian("rt", sigma=pm.HalfFlat("sigma"), nu=pm.HalfFlat("nu"), mu=pm.Flat("mu"), observed=y)
+        theirs = sf.find_map()
+    ours = sf.fit(y, family="exgaussian", priors="flat")
+    np.testing.assert_allclose(sf.quantities(theirs)["map"], sf.quantities(ours)["map"], rtol=1e-6)
