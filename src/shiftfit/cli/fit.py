@@ -1,7 +1,6 @@
 """`shiftfit fit`."""
 
 import argparse
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -9,33 +8,21 @@ import pandas as pd
 import xarray as xr
 
 import shiftfit as sf
-from shiftfit.cli import outputs, tables
+from shiftfit.cli import outputs, trials
 from shiftfit.results import contents
 
 _METHODS = ("map", "quadrature", "nuts")
-_MOST_ROWS_SHOWN = 60
+_MOST_ROWS_SHOWN, _MOST_REASONS_SHOWN = 60, 6
 
 
 def run(options: argparse.Namespace) -> None:
     methods = _methods(options.method)
     saved = _saved_names(options.save, methods)
     outputs.check([options.out, *saved.values()], [options.file, options.model])
-    table = tables.read(options.file)
-    kept = tables.keep(table, options.keep, options.file)
-    column = tables.find_column(kept, options.column, options.file)
-    by = [tables.find_column(kept, name, options.file) for name in options.by.split(",") if name]
-    trials = kept[by].assign(**{column: tables.numbers(kept[column])})
-    print(f"Read {len(table)} rows and used {len(kept)}.")
-
-    settings = {
-        "by": by,
-        "model": options.model,
-        "random_seed": options.seed,
-        "resolution": options.resolution,
-    }
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        results = {method: sf.fit(trials, column, method=method, **settings) for method in methods}
+    loaded = trials.load(options)
+    print(loaded.account)
+    settings = {"family": options.family.lower(), "model": options.model}
+    results = {method: trials.fit(loaded, options, method=method, **settings) for method in methods}
     summary = sf.summary(*results.values())
     print(next(iter(results.values())).attrs["priors"], end="\n\n")
     show(summary)
@@ -70,11 +57,25 @@ def show(summary: pd.DataFrame) -> None:
     print(shown.head(_MOST_ROWS_SHOWN).to_string(float_format="{:.5g}".format, na_rep="-"))
     if len(shown) > _MOST_ROWS_SHOWN:
         print(f"... and {len(shown) - _MOST_ROWS_SHOWN:,} more rows, which --out writes to a file.")
-    groups = (
-        summary[~summary.index.droplevel(-1).duplicated()] if summary.index.nlevels > 1 else summary.head(1)
-    )
-    for reason, count in groups["reason"][groups["reason"] != ""].value_counts().head(10).items():
-        print(f"\n{count:,} of {len(groups):,} groups: {reason}" if len(groups) > 1 else f"\n{reason}")
+    show_reasons(summary["reason"])
+
+
+def show_reasons(reasons: pd.Series) -> None:
+    """One line for each distinct reason, from a column that is indexed by the groups and one level more."""
+    grouped = reasons.index.nlevels > 1
+    reasons = reasons[reasons != ""]
+    found = [
+        (reason, some.index.droplevel(-1).unique() if grouped else [])
+        for reason, some in reasons.groupby(reasons.values)
+    ]
+    for reason, groups in sorted(found, key=lambda each: -len(each[1]))[:_MOST_REASONS_SHOWN]:
+        named = "; ".join(
+            ", ".join(map(str, each)) if isinstance(each, tuple) else str(each) for each in groups[:3]
+        )
+        where = f"{len(groups):,} groups, such as {named}" if len(groups) > 3 else f"Group {named}"
+        print(f"{where}: {reason}" if grouped else reason)
+    if len(found) > _MOST_REASONS_SHOWN:
+        print(f"... and {len(found) - _MOST_REASONS_SHOWN:,} more reasons, which --out writes to a file.")
 
 
 def flat_table(summary: pd.DataFrame, result: xr.DataTree) -> pd.DataFrame:

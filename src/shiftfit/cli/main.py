@@ -5,34 +5,81 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-from shiftfit import __version__
+from shiftfit import __version__, families
 
-_EXAMPLES = """examples:
-  shiftfit fit trials.csv --column rt --keep participant=3 --model models/response_times.py
+_FAMILIES = ", ".join(families.names())
+_FIT_EXAMPLES = """examples:
+  shiftfit fit trials.csv --column rt --keep participant=3 --method map,quadrature --figures figures
+  shiftfit fit trials.csv --column rt --by participant,condition --out estimates.csv
+  shiftfit fit lives.csv --column hours --censored running --prior alpha=0
+"""
+_COMPARE_EXAMPLES = """examples:
+  shiftfit compare trials.csv --column rt --by participant --within 200,3000
 """
 
 
 def parser() -> argparse.ArgumentParser:
-    layout = {"epilog": _EXAMPLES, "formatter_class": argparse.RawDescriptionHelpFormatter}
-    main = argparse.ArgumentParser("shiftfit", description="Fit shifted distributions to times.", **layout)  # type: ignore[arg-type]
+    layout: dict[str, Any] = {"formatter_class": argparse.RawDescriptionHelpFormatter}
+    main = argparse.ArgumentParser(
+        "shiftfit",
+        description="Fit shifted distributions to response times and lifetimes.",
+        epilog=_FIT_EXAMPLES,
+        **layout,
+    )
     main.add_argument("--version", action="version", version=f"shiftfit {__version__}")
     commands = main.add_subparsers(dest="command", required=True)
-    fit = commands.add_parser("fit", help="estimate the parameters", **layout)  # type: ignore[arg-type]
-    fit.add_argument("file", type=Path, help="a table with one row a trial")
-    fit.add_argument("--column", required=True, help="the column of times")
-    fit.add_argument("--keep", action="append", default=[], metavar="COLUMN=VALUE", help="use only such rows")
-    fit.add_argument("--model", type=Path, help="a Python file that defines declare(y)")
-    fit.add_argument(
-        "--method", default="map", help="map (default), quadrature or nuts, or two as in map,nuts"
+
+    fit = commands.add_parser("fit", help="estimate the parameters", epilog=_FIT_EXAMPLES, **layout)
+    model, output = _shared_flags(fit)
+    model("--family", default="weibull", help=f"{_FAMILIES} (default: weibull)")
+    model("--model", type=Path, metavar="FILE.py", help="instead, a Python file that defines declare(y)")
+    model("--method", default="map", help="map (default), quadrature or nuts, or two as in map,nuts")
+    output("--save", type=Path, metavar="FILE.nc", help="save the whole result")
+    output("--figures", type=Path, metavar="FOLDER", help="save figures here")
+
+    compare = commands.add_parser(
+        "compare", help="rank the families by leave-one-out", epilog=_COMPARE_EXAMPLES, **layout
     )
-    fit.add_argument("--by", default="", metavar="A,B", help="fit each group of these columns")
-    fit.add_argument("--resolution", type=float, metavar="STEP", help="the step that times were rounded to")
-    fit.add_argument("--out", type=Path, metavar="FILE.csv", help="write the table")
-    fit.add_argument("--save", type=Path, metavar="FILE.nc", help="save the whole result")
-    fit.add_argument("--seed", type=int, help="makes the draws repeatable")
-    fit.add_argument("--figures", type=Path, metavar="FOLDER", help="save figures here")
+    model, output = _shared_flags(compare)
+    model("--families", default=_FAMILIES, metavar="A,B", help="those to compare (default: all)")
     return main
+
+
+def _shared_flags(command: argparse.ArgumentParser) -> tuple[Any, Any]:
+    data, observed, model, running, output = (
+        command.add_argument_group(title).add_argument
+        for title in ("data", "how times were observed", "model", "running", "output")
+    )
+    data("file", type=Path, help="a table with one row a trial")
+    data("--column", required=True, help="the column of times")
+    data("--by", default="", metavar="A,B", help="fit each group of these columns")
+    data("--keep", action="append", default=[], metavar="COLUMN=VALUE", help="use only such rows")
+    observed("--censored", metavar="COLUMN", help="1 where right-censored, or none, right, left, interval")
+    observed("--interval-end", metavar="COLUMN", help="the later end of each interval-censored time")
+    observed(
+        "--within", metavar="LOW,HIGH", help="times outside were or will be trimmed; one end may be empty"
+    )
+    observed("--resolution", type=float, metavar="STEP", help="the step that times were rounded to")
+    observed(
+        "--contaminants",
+        nargs="?",
+        type=float,
+        const=True,
+        default=False,
+        metavar="SHARE",
+        help="allow for stray times, such as fast guesses",
+    )
+    running("--seed", type=int, help="makes the draws repeatable")
+    running("--draws", type=int, help="for each chain")
+    running("--chains", type=int)
+    running("--tune", type=int, help="warm-up draws of NUTS")
+    running("--target-accept", type=float, help="of NUTS")
+    running("--cores", type=int, help="default: all")
+    running("--no-progress", action="store_true", help="show no progress bar")
+    output("--out", type=Path, metavar="FILE.csv", help="write the table")
+    return model, output
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -15,7 +15,7 @@ from shiftfit import families
 from shiftfit.declarations import expressions
 from shiftfit.distributions import classes, describing, graphs, scales
 
-_SHARE_PRIOR = "Beta(1.5, 20)"
+SHARE_PRIOR = "Beta(1.5, 20)"
 
 
 @dataclass(frozen=True)
@@ -40,15 +40,11 @@ class FromPriors:
                 raise ValueError(
                     f"contaminants must be True or a share between 0 and 1, not {contaminants!r}."
                 )
-            chosen["contaminants"] = _SHARE_PRIOR if contaminants is True else contaminants
+            chosen["contaminants"] = SHARE_PRIOR if contaminants is True else contaminants
         for name, prior in priors.items() if isinstance(priors, Mapping) else ():
             if name not in chosen:
                 raise ValueError(f'The {family_name} has no parameter "{name}". It has: {", ".join(chosen)}.')
-            is_dist = isinstance(prior, Tensor) and prior.owner is not None and graphs.is_random(prior)
-            if not (isinstance(prior, str | Real) or (is_dist and prior.ndim == 0 and prior.name is None)):
-                raise ValueError(
-                    f'The prior on "{name}" must be a number or a scalar .dist(), as in pm.Uniform.dist(1, 4).'
-                )
+            check_prior(name, prior)
             chosen[name] = prior
         return cls(family_name, chosen)
 
@@ -95,3 +91,11 @@ class FromPriors:
             text = describing.describe(prior) if isinstance(prior, Tensor) else str(prior)
             lines.append(f"{name} {'~' if text[0].isupper() else '='} {text}")
         return "\n".join(lines)
+
+
+def check_prior(name: str, prior: Any) -> None:
+    is_dist = isinstance(prior, Tensor) and prior.owner is not None and graphs.is_random(prior)
+    if not (isinstance(prior, str | Real) or (is_dist and prior.ndim == 0 and prior.name is None)):
+        raise ValueError(
+            f'The prior on "{name}" must be a number or a scalar .dist(), as in pm.Uniform.dist(1, 4).'
+        )

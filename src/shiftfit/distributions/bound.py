@@ -32,6 +32,7 @@ class BoundedRV(SymbolicRandomVariable):
 
     extended_signature = "(),(),(),(),()->()"
     name = "shift"
+    wraps_prior = True
     _print_name = ("Shift", "\\operatorname{Shift}")
 
     @classmethod
@@ -151,7 +152,7 @@ def Shift(name: str, prior: Tensor, *, below: Any, index: Any = None, dims: Any 
         raise ValueError(
             f'"{name}" is a vector: pass index= to say which element each observation belongs to.'
         )
-    shift = _bounded(name, prior, graphs.default_transform(prior), below, element)
+    shift = wrap(name, prior, graphs.default_transform(prior), below, element)
     check_room(shift, name)
     return model.register_rv(shift, name, dims=dims)
 
@@ -164,7 +165,7 @@ def keep_below(model: pm.Model, shift: Tensor, limit: Tensor) -> bool:
     declared = rv.owner.clone().outputs[rv.index]
     declared.name = None
     element = graphs.select_like(shift, rv, _elements(declared))
-    bounded = _bounded(rv.name, declared, model.rvs_to_transforms[rv], limit, element)
+    bounded = wrap(rv.name, declared, model.rvs_to_transforms[rv], limit, element)
     check_room(bounded, rv.name)
     # The user's variable, and every expression already built on it, must stay the same object.
     rv.owner, rv.index = None, None
@@ -183,7 +184,7 @@ def has_bounded_ancestor(tensor: Tensor) -> bool:
 
 
 def declared_prior(rv: Tensor) -> Tensor:
-    return rv.owner.inputs[0] if is_bounded(rv) else rv
+    return rv.owner.inputs[0] if getattr(rv.owner.op, "wraps_prior", False) else rv
 
 
 def check_room(shift: Tensor, name: str) -> None:
@@ -209,7 +210,7 @@ def _shape(prior: Tensor) -> tuple[Tensor, ...]:
     return tuple(pm.pytensorf.constant_fold(tuple(prior.shape), raise_not_constant=False))
 
 
-def _bounded(name: str, prior: Tensor, transform: Any, limit: Tensor, element: Tensor) -> Tensor:
+def wrap(name: str, prior: Tensor, transform: Any, limit: Tensor, element: Tensor) -> Tensor:
     limit = limit.astype("float64")
     if prior.ndim == 0:
         bound = limit.min()

@@ -135,6 +135,31 @@ def rebuild(outputs: Sequence[Tensor], replaced: dict[Any, Any], rewrite: Any = 
     return [replaced.get(output, output) for output in outputs]
 
 
+def before_indexing(output: Tensor, inputs: Sequence[Tensor]) -> Tensor:
+    """Turn `log(beta[cell])` into `log(beta)[cell]`, and so on: once a cell instead of once a value."""
+
+    def rewrite(node: Any, arguments: list[Tensor]) -> Tensor | None:
+        if not isinstance(node.op, Elemwise) or len(node.outputs) != 1 or node.outputs[0].ndim != 1:
+            return None
+        long = [each.owner for each in arguments if not each.broadcastable[0]]
+        if not long or not all(
+            owner and isinstance(owner.op, AdvancedSubtensor) and owner.inputs[0].ndim == 1 for owner in long
+        ):
+            return None
+        (source, index), *others = (owner.inputs for owner in long)
+        length = source.type.shape[0]
+        alike = all(s is source or (length is not None and s.type.shape[0] == length) for s, _ in others)
+        if not alike or not all(
+            i is index or (isinstance(i, Constant) and i.equals(index)) for _, i in others
+        ):
+            return None
+        return node.op(*(each if each.broadcastable[0] else each.owner.inputs[0] for each in arguments))[
+            index
+        ]
+
+    return rebuild([output], {each: each for each in inputs}, rewrite)[0]
+
+
 def fingerprint(outputs: Sequence[Any], inputs: Sequence[Any] = ()) -> str:
     """A digest that two graphs share only if they compute the same thing from `inputs`."""
     numbers: dict[Any, int] = {}

@@ -14,6 +14,7 @@ from pytensor.tensor import TensorVariable as Tensor
 from pytensor.tensor.random.utils import normalize_size_param
 
 from shiftfit import families
+from shiftfit.distributions import graphs
 from shiftfit.distributions.law import Law
 from shiftfit.distributions.observation import Observation
 
@@ -78,7 +79,9 @@ def _checked(result: Tensor, law: Law, observation: Observation) -> Tensor:
 @_logprob.register(ShiftedRV)
 def _log_likelihood(op: ShiftedRV, values: Sequence[Tensor], *inputs: Tensor, **kwargs: Any) -> Tensor:
     law, observation = op.unpack(inputs)
-    return _checked(observation.log_likelihood(law, values[0]), law, observation)
+    return graphs.before_indexing(
+        _checked(observation.log_likelihood(law, values[0]), law, observation), [*values, *inputs]
+    )
 
 
 @_logcdf.register(ShiftedRV)

@@ -37,8 +37,8 @@ def _log_nearer_tail(x: Tensor, k: Tensor) -> Tensor:
     for i in (6, 5, 4, 3, 2, 1):
         above = large + 2 * i - 1 - k - i * (i - k) / above
 
-    # PyTensor's derivative in the shape is a slow loop, and cannot be differentiated again. A parabola through
-    # three shapes has the exact value, and derivatives good to about 1e-8.
+    # PyTensor's derivative in the shape is a slow loop. A line through the exact value, with the slope of a
+    # central difference, is good to about 1e-8.
     centre = disconnected_grad(k)
     step = 2e-4 * pt.minimum(centre, pt.sqrt(centre))
     left, right = pt.switch(lower & ~far, x, centre), pt.switch(lower | far, centre, x)
@@ -46,8 +46,7 @@ def _log_nearer_tail(x: Tensor, k: Tensor) -> Tensor:
         pt.log(pt.switch(lower, pt.gammainc(shape, left), pt.gammaincc(shape, right)))
         for shape in (centre - step, centre, centre + step)
     )
-    offset = (k - centre) / step
-    near = at + offset * (after - before) / 2 + offset**2 * (after - 2 * at + before) / 2
+    near = at + (k - centre) * (after - before) / (2 * step)
     return pt.switch(far, front - pt.log(pt.switch(lower, below, above)), near)
 
 

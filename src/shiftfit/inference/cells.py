@@ -14,7 +14,7 @@ from pytensor.tensor.subtensor import AdvancedSubtensor
 from shiftfit.distributions import graphs
 from shiftfit.distributions.likelihoods import Likelihood
 
-_MOST_STORED = 20_000_000  # values of each parameter; beyond that the draws are thinned
+_MOST_STORED = 5_000_000  # values of each parameter; beyond that the draws are thinned
 _VALUES_AT_ONCE = 1_000_000
 
 
@@ -85,6 +85,9 @@ def _cell_names(
     model: pm.Model, likelihood: Likelihood, first: np.ndarray, shape: tuple[int, ...]
 ) -> list[tuple[np.ndarray, list[str]]]:
     """For each dimension that the parameters are indexed by: each cell's position in it, and its label."""
+    if "cell" in model.coords and "cell_index" in model.named_vars:  # the model names its own
+        codes = graphs.evaluate(model["cell_index"])[0][first]
+        return [(codes, [model.coords["cell"][code] for code in codes])]
     names = {}
     for tensor in ancestors(list(likelihood.roles.values()), blockers=model.free_RVs):
         if tensor.owner is None or not isinstance(tensor.owner.op, AdvancedSubtensor):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shiftfit.distributions import checks
+from shiftfit.distributions import checks, options
 
 MOST_ROWS, MOST_GROUPS = 200_000_000, 5_000_000
 
@@ -38,6 +38,15 @@ class Groups:
         result = np.zeros(len(self))
         result[filled] = found
         return result
+
+    def left_out(self) -> str:
+        counts = {
+            "with a missing value": self.counts["n_missing"].sum(),
+            "with a missing label": self.unlabelled,
+            "outside within=": np.sum(self.counts.get("n_trimmed", 0)),
+        }
+        found = [f"{count:,} {why}" for why, count in counts.items() if count]
+        return f"Rows left out: {', '.join(found)}." if found else ""
 
     def rows_of(self, equal_groups: np.ndarray) -> np.ndarray:
         return self.edges[equal_groups, None] + np.arange(self.sizes[equal_groups[0]])
@@ -74,6 +83,16 @@ def column_of(frame: pd.DataFrame, name: Any) -> pd.Series:
 
 def values_of(frame: pd.DataFrame, column: Any) -> np.ndarray:
     return checks.as_numbers(column_of(frame, column), str(column), finite=False, missing=True)
+
+
+def how_observed(
+    frame: pd.DataFrame, column: Any, censored: Any, interval_end: Any, *more: Any
+) -> dict[str, Any]:
+    """The fields of `Observation`, where an option may name a column."""
+    censored, interval_end = (
+        column_of(frame, c) if isinstance(c, str) else c for c in (censored, interval_end)
+    )
+    return options.observation_fields(values_of(frame, column), censored, interval_end, *more)
 
 
 def split(frame: pd.DataFrame, column: Any, by: Sequence[Any], how: Mapping[str, Any]) -> Groups:

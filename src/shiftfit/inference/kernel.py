@@ -18,8 +18,7 @@ import numba
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
-from pytensor.gradient import DisconnectedGrad
-from pytensor.graph import Constant, ancestors
+from pytensor.graph import Constant
 from pytensor.graph.traversal import toposort
 from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.tensor import TensorVariable as Tensor
@@ -32,6 +31,7 @@ _SIGNATURE = numba.void(_DOUBLES, _DOUBLES, numba.types.CPointer(numba.int64), _
 _BUILD = f"{hashlib.sha256(Path(__file__).read_bytes()).hexdigest()} {pytensor.__version__}"
 # These stay in the compiled code, where PyTensor can simplify them away.
 _STRUCTURAL_CONSTANTS = (0, 0.5, 1, 2, np.inf)
+_MOST_OPERATIONS = 140  # a Hessian of this many compiles in about 3 s, and of twice as many in a minute
 
 _loaded: dict[str, Any] = {}
 _lock = threading.Lock()
@@ -134,19 +134,14 @@ class Kernel:
         return compile_numba_function_src(_glue(density, self.order), "body", names)
 
 
-def has_second_derivatives(density: Density) -> bool:
-    """False where PyTensor's gradient is a loop that it cannot differentiate again."""
+def suits_exact_hessian(density: Density) -> bool:
+    """False where second derivatives would take long to compile, or PyTensor may have none."""
     looping = (pytensor.scalar.GammaInc, pytensor.scalar.GammaIncC, pytensor.scalar.BetaInc)
-    varied = set(density.point[: density.varied])
-    stops = [v for v in ancestors([density.value]) if v.owner and isinstance(v.owner.op, DisconnectedGrad)]
-    for node in toposort([density.value]):
-        if isinstance(getattr(node.op, "scalar_op", None), looping) and varied & set(
-            ancestors(node.inputs[:-1], stops)
-        ):
-            return False
-        if hasattr(node.op, "spline") or type(node.op).__module__.split(".")[0] not in ("pytensor", "pymc"):
-            return False
-    return True
+    ops = [node.op for node in toposort([density.value])]
+    return len(ops) <= _MOST_OPERATIONS and not any(
+        isinstance(getattr(op, "scalar_op", None), looping) or not type(op).__module__.startswith("pytensor")
+        for op in ops
+    )
 
 
 def _with_derivatives(density: Density, order: int) -> list[Tensor]:

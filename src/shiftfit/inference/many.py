@@ -13,7 +13,6 @@ import xarray as xr
 from shiftfit.declarations import files
 from shiftfit.declarations.priors import FromPriors
 from shiftfit.distributions import checks, graphs
-from shiftfit.distributions.options import observation_fields
 from shiftfit.inference import batches, groups, isolated, methods, plan, record, screening
 from shiftfit.inference.fitted import Fitted
 from shiftfit.inference.groups import Groups
@@ -79,10 +78,7 @@ def fit(
         raise ValueError(f'method must be "map", "quadrature" or "nuts", not {method!r}.')
     declare = _declaration(family, priors, model, contaminants)
     frame, column = groups.as_frame(data, column)
-    censored, interval_end = (
-        groups.column_of(frame, c) if isinstance(c, str) else c for c in (censored, interval_end)
-    )
-    how = observation_fields(groups.values_of(frame, column), censored, interval_end, within, resolution)
+    how = groups.how_observed(frame, column, censored, interval_end, within, resolution)
     by = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
     table = groups.split(frame, column, by, how)
 
@@ -271,13 +267,8 @@ def _warn(table: Groups, fitted: Fitted, early: list[str]) -> None:
             else ""
         )
         warnings.warn(where + early[0], checks.DataWarning, stacklevel=3)
-    counts = {
-        "with a missing value": table.counts["n_missing"].sum(),
-        "with a missing label": table.unlabelled,
-        "outside within=": np.sum(table.counts.get("n_trimmed", 0)),
-    }
-    if left_out := [f"{count:,} {why}" for why, count in counts.items() if count]:
-        warnings.warn(f"Rows left out: {', '.join(left_out)}.", checks.DataWarning, stacklevel=3)
+    if left_out := table.left_out():
+        warnings.warn(left_out, checks.DataWarning, stacklevel=3)
     if doubtful := (fitted.diagnostics["status"] == "unreliable").sum():
         message = f"{doubtful} of {len(table)} posteriors are unreliable. summary gives the reasons."
         warnings.warn(message, checks.SamplingWarning, stacklevel=3)

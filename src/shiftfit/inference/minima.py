@@ -15,7 +15,7 @@ from scipy.special import logsumexp
 
 from shiftfit.distributions import bound, graphs
 from shiftfit.distributions.likelihoods import Likelihood
-from shiftfit.inference import quadrature, transport
+from shiftfit.inference import quadrature, screening, transport
 from shiftfit.inference.objective import Objective
 from shiftfit.inference.problem import Problem
 
@@ -28,12 +28,15 @@ def by_evidence(
     """The evidence with the minimum over that without it, under the same priors. NaN where none is needed."""
     parameters = problem.parameters.copy()
     [axis] = np.flatnonzero(parameters["bounded"][0])
-    first, second = np.partition(np.append(limits, np.inf), 1)[:2]
+    first, second, third = np.partition(np.append(limits, [np.inf, np.inf]), [0, 1, 2])[:3]
     if not first < second < np.inf:  # a tie leaves the bound where it was
         return np.nan
     p = parameters[0, axis]
     p["anchor"], p["cutoff"], p["high"] = second, first, p["high"] + (second - first)
-    p["low"] = max(p["clearance"] + (second - first), 0.0)
+    # Without the minimum the next values may tie. Staying below their step of rounding keeps that proper.
+    exact = objective.likelihoods[0].observation.resolution is None
+    margin = screening.step_of(limits) / 2 if exact and second == third else 0.0
+    p["low"] = max(p["clearance"] + (second - first), margin)
     # Beyond an isolated minimum the peak is near the second value; the search goes down from there if not.
     p["start"] = p["low"] + min(p["start"], (p["high"] - p["low"]) / 2)
     with_it = _log_evidence(objective, problem, order) if log_evidence is None else log_evidence

@@ -39,7 +39,7 @@ class Objective:
         self._core_ndims = [tensor.ndim for tensor in outputs]
         small = self.size == len(self.variables) <= _MOST_WITH_EXACT_HESSIAN
         small = small and all(variable.value.ndim == 0 for variable in self.variables)
-        self.exact_hessian = small and kernel.has_second_derivatives(self._density)
+        self.exact_hessian = small and kernel.suits_exact_hessian(self._density)
         self._kernels: dict[int, kernel.Kernel] = {}
 
     @property

@@ -60,10 +60,15 @@ def steps_of_tied_groups(groups: Groups) -> np.ndarray:
     for group in np.flatnonzero(tied):
         distinct = _finite_distinct(exact[groups.edges[group] : groups.edges[group + 1]])
         step = pooled() if len(distinct) < _ENOUGH_DISTINCT else np.nan
-        step = step if step > 0 else common_step(distinct)
-        # Resampled continuous data tie without having any step.
-        steps[group] = step if step > 0 or len(distinct) < 2 else np.diff(distinct).min()
+        steps[group] = step if step > 0 else step_of(distinct)
     return steps
+
+
+def step_of(values: np.ndarray) -> float:
+    distinct = _finite_distinct(values)
+    step = common_step(distinct)
+    # Resampled continuous data tie without having any step.
+    return step if step > 0 or len(distinct) < 2 else np.diff(distinct).min()
 
 
 def event_limits(columns: Mapping[str, np.ndarray]) -> np.ndarray:

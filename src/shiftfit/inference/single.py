@@ -12,6 +12,7 @@ from pymc.backends.arviz import coords_and_dims_for_inferencedata, find_constant
 
 from shiftfit.distributions import bound, checks, describing, graphs, likelihoods
 from shiftfit.distributions.likelihoods import Likelihood
+from shiftfit.distributions.pooling import GuidedRV
 from shiftfit.inference import cells, isolated, methods, minima, record
 from shiftfit.inference.fitted import Fitted
 from shiftfit.inference.objective import Objective
@@ -116,11 +117,10 @@ def _sample_with_pymc(model: pm.Model, options: dict[str, Any]) -> xr.DataTree:
     continuous = all(rv.dtype.startswith("float") for rv in model.free_RVs)
     by_pymc = {"step", "init", "trace", "callback", "nuts_sampler", "nuts", "backend"} & set(options)
     if continuous and not by_pymc and isinstance(options.get("initvals", {}), dict):
-        options = {
-            "nuts_sampler": "nutpie",
-            "nuts": {"adaptation": "low_rank"},
-            "target_accept": 0.85,
-        } | options
+        # Guided coordinates have already taken out the correlations that a low-rank mass matrix would learn.
+        guided = any(isinstance(rv.owner.op, GuidedRV) for rv in model.free_RVs)
+        nuts = {"adaptation": "diag" if guided else "low_rank"}
+        options = {"nuts_sampler": "nutpie", "nuts": nuts, "target_accept": 0.9} | options
     result = pm.sample(model=model, **{"compute_convergence_checks": False} | options)
     variables = [
         result["posterior"][rv.name].values for rv in model.free_RVs if rv.name in result["posterior"]

@@ -43,6 +43,15 @@ def group_labels(result: xr.DataTree) -> dict[str, np.ndarray]:
     }
 
 
+def participant_dim(result: xr.DataTree) -> str | None:
+    """The people's dimension, if the result is of a hierarchical model."""
+    if "participant_index" not in result.children.get("constant_data", ()):
+        return None
+    return str(
+        result["posterior"].dataset[families.shift_name(families.get(result.attrs["family"]))].dims[-1]
+    )
+
+
 def roles(result: xr.DataTree) -> dict[str, str]:
     """The family's name for each variable that is one of its parameters, whatever the user called it."""
     return json.loads(result.attrs.get("roles", "{}"))
@@ -52,7 +61,8 @@ def axis_label(result: xr.DataTree, name: str) -> str:
     labels = families.get(result.attrs.get("family") or "weibull").LABELS | {
         "contaminants": "share of contaminants"
     }
-    return labels.get(roles(result).get(name, "") if "roles" in result.attrs else name, name)
+    by_role = "roles" in result.attrs and participant_dim(result) is None
+    return labels.get(roles(result).get(name, "") if by_role else name, name)
 
 
 def elements(array: xr.DataArray, skip: tuple[str | None, ...]) -> list[str]:

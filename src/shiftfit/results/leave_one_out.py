@@ -63,6 +63,13 @@ def rankings(results: Mapping[str, xr.DataTree], **options: Any) -> tuple[pd.Dat
     scored = _scored(list(pointwise.values()))
     elpds = {name: _as_elpd(each, scored) for name, each in pointwise.items()}
     overall = arviz_stats.compare(elpds, **{"round_to": "none"} | options)
+    if options.get("method", "stacking") == "stacking":
+        # Stacking depends only on differences, and ArviZ's underflows on an outlier that no model predicts.
+        best = np.max([each.elpd_i for each in elpds.values()], axis=0)
+        relative = {
+            name: replace(each, elpd_i=(each.elpd_i - best).clip(-15)) for name, each in elpds.items()
+        }
+        overall["weight"] = arviz_stats.compare(relative, **{"round_to": "none"} | options)["weight"]
     return overall, _by_group(results[first_name], pointwise, scored)
 
 

@@ -10,6 +10,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from shiftfit import families
 from shiftfit.results import contents, drawing
 from shiftfit.results.summary import interval_names, normal_interval, summary
 
@@ -31,12 +32,44 @@ def plot_groups(
     labels, and each panel is ranked by its own estimates.
     """
     results = [each for each in (result, drawing.checked_mode(mode)) if each is not None]
-    if not contents.by_columns(contents.as_result(result)):
-        raise ValueError("plot_groups needs a result of fit with by=. For one sample, use plot_posterior.")
-    table = summary(*results, var_names=var_names, ci_prob=ci_prob)
-    panels = {name: _with_intervals(table.xs(name, level=-1), ci_prob) for name in table.index.unique(-1)}
+    if contents.by_columns(contents.as_result(result)):
+        table = summary(*results, var_names=var_names, ci_prob=ci_prob)
+        tables = {name: table.xs(name, level=-1) for name in table.index.unique(-1)}
+    else:
+        tables = _along_a_dimension(results, var_names, ci_prob)
+    panels = {name: _with_intervals(rows, ci_prob) for name, rows in tables.items()}
     titles = [contents.axis_label(result, name) for name in panels]
-    return draw(panels, titles, ", ".join(table.index.names[:-1]), ci_prob, figure_kwargs)
+    return draw(panels, titles, ", ".join(next(iter(tables.values())).index.names), ci_prob, figure_kwargs)
+
+
+def _along_a_dimension(
+    results: list[xr.DataTree], var_names: str | Sequence[str] | None, ci_prob: float
+) -> dict[str, pd.DataFrame]:
+    """The vectors of a PyMC model that share a dimension: by default that of the people, or the longest."""
+    draws = results[0]["posterior"].dataset
+    asked = [var_names] if isinstance(var_names, str) else var_names
+    vectors = {
+        str(name): array.dims[2]
+        for name, array in draws.data_vars.items()
+        if array.ndim == 3 and not str(name).endswith("_")
+    }
+    if not vectors or not set(asked or ()) <= set(vectors):
+        raise ValueError(
+            f"plot_groups needs a result of fit with by=, or vector variables. This one has: {', '.join(vectors) or 'none'}."
+        )
+    dim = (
+        vectors[asked[0]]
+        if asked
+        else contents.participant_dim(results[0]) or max(vectors.values(), key=draws.sizes.__getitem__)
+    )
+    order = list(families.get(results[0].attrs.get("family") or "weibull").LABELS)
+    names = asked or sorted(
+        (name for name in vectors if vectors[name] == dim), key=lambda name: [*order, name].index(name)
+    )
+    if any(vectors[name] != dim for name in names):
+        raise ValueError(f"The variables must all run along {dim}.")
+    index = pd.Index(draws[dim].values, name=str(dim))
+    return {name: summary(*results, var_names=[name], ci_prob=ci_prob).set_axis(index) for name in names}
 
 
 def _with_intervals(rows: pd.DataFrame, ci_prob: float) -> pd.DataFrame:

@@ -221,7 +221,11 @@ def _select(
     result: xr.DataTree, var_names: str | Sequence[str] | None, coords: Mapping[str, Any]
 ) -> xr.Dataset:
     draws = result["posterior"].to_dataset()
-    names = [var_names] if isinstance(var_names, str) else list(var_names or map(str, draws.data_vars))
+    names = (
+        [var_names]
+        if isinstance(var_names, str)
+        else list(var_names or (str(name) for name in draws.data_vars if not str(name).endswith("_")))
+    )
     for asked, known in ((names, draws.data_vars), (coords, draws.coords)):
         if unknown := [name for name in asked if name not in known]:
             raise ValueError(f'"{unknown[0]}" is not in the result. It has: {", ".join(map(str, known))}.')

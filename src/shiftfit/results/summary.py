@@ -47,7 +47,8 @@ def _table(result: xr.DataTree, names: Sequence[str] | None, ci_prob: float) -> 
         )
     parameters: list[str] = []
     blocks = []
-    for name in names or source.data_vars:
+    # A name that ends in an underscore is only a means to another variable.
+    for name in names or [name for name in source.data_vars if not str(name).endswith("_")]:
         array = source[name]
         parameters += contents.elements(array, skip=("chain", "draw", "statistic", dim))
         groups = array.sizes[dim] if dim else 1

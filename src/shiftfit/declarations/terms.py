@@ -1,0 +1,122 @@
+"""A formula of effects as design matrices in which every level is a deviation from the average."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_VARYING = re.compile(r"\+?\s*\(((?:[^()|]|\((?:[^()]|\([^()]*\))*\))*)\|([^()|]*)\)")
+_MOST_COLUMNS = 500
+
+
+@dataclass(frozen=True)
+class Term:
+    """Effects are `coefficients @ basis.T`, for coefficients that are free and of comparable size."""
+
+    name: str
+    columns: list[int]  # of the formula's full matrix
+    labels: list[str]
+    centre: np.ndarray
+    basis: np.ndarray
+    varies: bool  # by participant
+
+    def design(self, full: np.ndarray) -> np.ndarray:
+        return (full[:, self.columns] - self.centre) @ self.basis
+
+
+@dataclass(frozen=True)
+class Formula:
+    spec: Any
+    terms: list[Term]
+
+    def matrix(self, frame: pd.DataFrame) -> np.ndarray:
+        """The full matrix for any trials."""
+        for factor, (kind, state) in self.spec.encoder_state.items():
+            if kind.value == "categorical":
+                for name in set(re.findall(r"\w+", factor)) & set(frame) | {factor} & set(frame):
+                    if unseen := set(frame[name]) - set(state["categories"]):
+                        raise ValueError(
+                            f'"{name}" has the level {unseen.pop()!r}, which the fitted data lack.'
+                        )
+        return np.asarray(self.spec.get_model_matrix(frame), float)
+
+
+def columns_of(formula: str, participant: str) -> list[str]:
+    text, _ = _split(formula, participant)
+    return sorted(str(variable) for variable in _parse(text).required_variables)
+
+
+def build(formula: str, participant: str, frame: pd.DataFrame) -> Formula:
+    """`(terms | participant)` in the formula lets those terms vary by participant."""
+    text, varying = _split(formula, participant)
+    try:
+        found = _parse(text).get_model_matrix(
+            frame, ensure_full_rank=False, na_action="raise", context={}, output="sparse"
+        )
+    except Exception as error:
+        raise ValueError(f'The formula "{formula}" cannot be applied: {str(error).splitlines()[0]}') from None
+    if found.shape[1] > _MOST_COLUMNS:
+        raise ValueError(
+            f'"{formula}" has {found.shape[1]:,} levels, and the limit is {_MOST_COLUMNS}. Is a number being read as a category?'
+        )
+    spec, full = found.model_spec.update(output="numpy"), found.toarray().astype(float)
+    if not np.isfinite(full).all():
+        raise ValueError(f'The formula "{formula}" is not finite for every trial.')
+    distinct, varied = np.unique(full, axis=0), {str(term) for term in _parse(varying or "1")}
+    earlier, terms = np.ones((len(distinct), 1)), []
+    for term, indices in spec.term_indices.items():
+        if str(term) == "1":
+            continue
+        columns = [i for i in indices if full[:, i].any()]  # a level without data has no effect to estimate
+        continuous = any(
+            spec.encoder_state.get(factor.expr, ("",))[0] != type(factor.kind).CATEGORICAL
+            for factor in term.factors
+        )
+        centre = full[:, columns].mean(axis=0) * continuous
+        unit = np.sqrt((full[:, columns].var(axis=0)).sum()) if continuous else 1.0
+        own = (distinct[:, columns] - centre) / (unit or 1.0)
+        # What earlier terms already explain is left to them. For a factor, that makes its levels sum to zero.
+        _, sizes, directions = np.linalg.svd(
+            own - earlier @ np.linalg.lstsq(earlier, own)[0], full_matrices=False
+        )
+        basis = directions[sizes > 1e-8 * np.sqrt(len(own))].T
+        if basis.shape[1] == 0:
+            raise ValueError(
+                f'"{term}" has one level in the data, or only repeats earlier terms, so it has no effect to estimate.'
+            )
+        earlier = np.hstack([earlier, own @ basis])
+        labels = [re.sub(r"C\(([^(),]*)\)", r"\1", spec.column_names[i]).replace("[T.", "[") for i in columns]
+        labels = [re.sub(r"\[(.*?)\](?=:|$)", r" \1", label) for label in labels]
+        terms.append(Term(str(term), columns, labels, centre, basis / unit, str(term) in varied))
+    if not terms:
+        raise ValueError(f'The formula "{formula}" has no effects.')
+    return Formula(spec, terms)
+
+
+def _split(formula: str, participant: str) -> tuple[str, str]:
+    """All of the formula's terms, and those that vary."""
+    if not isinstance(formula, str) or "~" in formula or "__" in formula:
+        raise ValueError(
+            f'An effect is the right-hand side of a formula, such as "C(condition) + length", not {formula!r}.'
+        )
+    varying = []
+    for terms, group in _VARYING.findall(formula):
+        if group.strip(" `") != participant:
+            raise ValueError(f'Effects can vary by "{participant}" only, not by "{group.strip()}".')
+        varying.append(terms)
+    return " + ".join(filter(None, ["1", _VARYING.sub("", formula).strip(" +"), *varying])), " + ".join(
+        varying
+    )
+
+
+def _parse(text: str) -> Any:
+    import formulaic
+
+    try:
+        return formulaic.Formula(text)
+    except Exception as error:
+        raise ValueError(
+            f'The formula "{text.removeprefix("1 + ")}" cannot be read: {str(error).splitlines()[0]}'
+        ) from None
