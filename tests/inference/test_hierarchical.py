@@ -60,6 +60,8 @@ class TestAnEffectOnTheShift:
         lowest = trials.groupby(["who", "condition"])["rt"].min()
         assert list(highest.index) == [f"who {who}, condition {condition}" for who, condition in lowest.index]
         assert (highest.values < lowest.values).all()
+        first = result.posterior["alpha"][..., 0] + result.posterior["alpha_effect"][..., 0]
+        np.testing.assert_allclose(result.family_parameters["alpha"][..., 0], first)
 
     def test_loo_and_the_plots_work(self, fitted):
         trials, _, result = fitted
@@ -253,7 +255,7 @@ def test_bambi_bounds_a_common_shift_itself_and_each_persons_by_the_recipe():
     )
     draws = model.fit(300, chains=2, inference_method="nutpie", random_seed=1, progressbar=False).posterior
     assert (draws["alpha_who"].max(["chain", "draw"]).values < trials.groupby("who")["rt"].min().values).all()
-    assert draws["condition"].mean() == pytest.approx(0.2, abs=3 * draws["condition"].std())
+    assert draws["condition"].mean() == pytest.approx(0.2, abs=3 * draws["condition"].std().item())
     for family, others in {
         "weibull": ["gamma"],
         "gamma": ["gamma"],

@@ -101,6 +101,9 @@ def batched_function(
     inputs: Sequence[Tensor], outputs: Sequence[Tensor], batch_ndim: int = 1
 ) -> Callable[..., list[np.ndarray]]:
     """Like `numpy_function`, for inputs with leading axes. Outputs that use no input gain no axes."""
+    # As roots, inputs that descend from one another are not computed again.
+    roots = [each.type() for each in inputs]
+    inputs, outputs = roots, rebuild(outputs, dict(zip(inputs, roots, strict=True)))
     batched = [pt.tensor(dtype=each.dtype, shape=(None,) * batch_ndim + each.type.shape) for each in inputs]
     replacements = dict(zip(inputs, batched, strict=True))
     if not inputs:

@@ -136,7 +136,9 @@ def _importance_sampled(log_likelihood: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
             log_weights[tailed], k[tailed] = array_stats.psislw(log_likelihood[tailed])
     fitted = logsumexp(log_likelihood, axis=1) - np.log(log_likelihood.shape[1])
-    return np.column_stack([logsumexp(log_weights + log_likelihood, axis=1), fitted, np.nan_to_num(k)])
+    found = np.column_stack([logsumexp(log_weights + log_likelihood, axis=1), fitted, np.nan_to_num(k)])
+    found[np.isnan(found[:, 0]), ::2] = -np.inf, np.inf  # some draw gives the value no chance at all
+    return found
 
 
 def _correct_minima(result: xr.DataTree, table: np.ndarray) -> None:
