@@ -1,10 +1,16 @@
+import inspect
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 from support import ROOT, simulate
 
 import shiftfit as sf
-from shiftfit.cli.main import main
+from shiftfit.cli.main import main, parser
 
 MODEL = ["--model", str(ROOT / "models/response_times.py")]
 
@@ -57,3 +63,133 @@ def test_groups_go_to_a_csv_and_a_saved_result(trials, tmp_path):
     pd.testing.assert_frame_equal(written[["map", "se"]], expected[["map", "se"]])
     assert set(written["n"]) == {40}
     pd.testing.assert_frame_equal(sf.summary(xr.open_datatree(saved)), expected)
+
+
+def test_priors_are_parsed_and_never_run(trials, tmp_path, capsys):
+    out = tmp_path / "out.csv"
+    assert (
+        main(
+            [
+                "fit",
+                trials,
+                "--column",
+                "rt",
+                "--prior",
+                "gamma=2",
+                "--prior",
+                "beta=HalfFlat()",
+                "--prior",
+                "alpha=250",
+                "--out",
+                str(out),
+            ]
+        )
+        == 0
+    )
+    assert pd.read_csv(out, index_col="parameter").loc["beta", "map"] == pytest.approx(
+        ((pd.read_csv(trials)["rt"] - 250) ** 2).mean() ** 0.5
+    )
+    assert (
+        main(
+            [
+                "fit",
+                trials,
+                "--column",
+                "rt",
+                "--prior",
+                f"gamma=Normal(open({str(tmp_path / 'ran')!r}, 'w'), 1)",
+            ]
+        )
+        == 1
+    )
+    assert not (tmp_path / "ran").exists()
+
+
+def test_labels_stay_text_in_the_report_and_the_csv(tmp_path):
+    labels = ["<script>alert(1)</script>", "$\\bad{x$", "=1+1", "-5"]
+    pd.DataFrame({"who": labels * 20, "rt": simulate(80)}).to_csv(tmp_path / "t.csv", index=False)
+    outputs = ["--out", str(tmp_path / "o.csv"), "--report", str(tmp_path / "r.html"), "--seed", "77"]
+    assert main(["fit", str(tmp_path / "t.csv"), "--column", "rt", "--by", "who", *outputs]) == 0
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "<script" not in page
+    assert all(
+        words in page
+        for words in ("&lt;script&gt;alert(1)", "median [89% interval]", "seed was 77", "data:image/png")
+    )
+    assert set(pd.read_csv(tmp_path / "o.csv")["who"]) == {*labels[:2], "'=1+1", "-5"}
+
+
+def test_an_input_is_never_overwritten_and_a_failure_leaves_no_file(trials, tmp_path, monkeypatch):
+    before = Path(trials).read_bytes()
+    assert main(["fit", trials, "--column", "rt", "--out", trials]) == 1
+    assert Path(trials).read_bytes() == before
+
+    def fail(self, path, **options):
+        path.write_text("half")
+        raise OSError("disk full")
+
+    monkeypatch.setattr(xr.DataTree, "to_netcdf", fail)
+    assert main(["fit", trials, "--column", "rt", "--save", str(tmp_path / "r.nc")]) == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["trials.csv"]
+
+
+def test_help_imports_nothing_slow_and_every_option_of_fit_has_a_flag():
+    code = "import sys; from shiftfit.cli.main import parser; parser().format_help(); print(*sys.modules)"
+    assert not {"pymc", "pandas", "numpy"} & set(
+        subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    )
+    flags = vars(parser().parse_args(["fit", "file", "--column", "rt"]))
+    renamed = {
+        "data": "files",
+        "priors": "prior",
+        "random_seed": "seed",
+        "executor": "dask",
+        "progressbar": "no_progress",
+    }
+    assert {renamed.get(name, name) for name in inspect.signature(sf.fit).parameters} <= set(flags)
+
+
+def test_compare_ranks_the_families_in_each_group(trials, tmp_path):
+    flags = [
+        "--by",
+        "person",
+        "--families",
+        "weibull,lognormal",
+        "--seed",
+        "1",
+        "--out",
+        str(tmp_path / "o.csv"),
+    ]
+    assert main(["compare", trials, "--column", "rt", *flags]) == 0
+    options = {"by": "person", "method": "quadrature", "random_seed": 1}
+    results = {
+        family: sf.fit(pd.read_csv(trials), "rt", family=family, **options)
+        for family in ("weibull", "lognormal")
+    }
+    assert list(pd.read_csv(tmp_path / "o.csv")["elpd"]) == pytest.approx(
+        list(sf.compare(results, by_group=True)["elpd"])
+    )
+
+
+def test_a_hierarchical_model_finds_an_effect_and_reports_it(tmp_path):
+    rt = 300 + np.tile([100, 150], 300) * np.random.default_rng(1).weibull(2, 600)
+    pd.DataFrame({"who": np.repeat(range(6), 100), "level": [1, 2] * 300, "rt": rt}).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    flags = [
+        "--participant",
+        "who",
+        "--effect",
+        "beta=C(level)",
+        "--draws",
+        "300",
+        "--chains",
+        "2",
+        "--seed",
+        "1",
+    ]
+    outputs = ["--out", str(tmp_path / "o.csv"), "--report", str(tmp_path / "r.html")]
+    assert main(["fit", str(tmp_path / "t.csv"), "--column", "rt", *flags, *outputs]) == 0
+    row = pd.read_csv(tmp_path / "o.csv", index_col="parameter").loc["beta_ratio[level 2]"]
+    assert row["mean"] == pytest.approx(1.5**0.5, abs=3 * row["sd"])
+    assert "beta_ratio[level 2]" in (tmp_path / "r.html").read_text(encoding="utf-8")

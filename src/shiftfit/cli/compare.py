@@ -1,66 +1,48 @@
 """`shiftfit compare`."""
 
 import argparse
-import warnings
 
 import numpy as np
-import pandas as pd
 
 from shiftfit import families
-from shiftfit.cli import outputs, trials
-from shiftfit.cli.fit import show_reasons
-
-_MOST_GROUPS_SHOWN = 40
+from shiftfit.cli import fitting, outputs, screen, trials
 
 
-def run(options: argparse.Namespace) -> None:
-    names = list(dict.fromkeys(name.strip().lower() for name in options.families.split(",")))
-    outputs.check([options.out], [options.file])
-    loaded = trials.load(options)
-    print(loaded.account)
+def run(flags: argparse.Namespace) -> None:
+    names = list(dict.fromkeys(name.strip().lower() for name in flags.families.split(",")))
+    outputs.check([flags.out], flags.files)
+    loaded = trials.load(flags)
     if len([families.get(name) for name in names]) < 2:
         raise ValueError("--families needs two or more to compare.")
 
     from shiftfit.results.leave_one_out import rankings
 
-    method = "nuts" if options.contaminants is True else "quadrature"
-    results = {name: trials.fit(loaded, options, family=name, method=method) for name in names}
-    with warnings.catch_warnings(record=True) as caught:
+    method = "nuts" if flags.contaminants is True else "quadrature"
+    results = {name: fitting.fit(loaded, flags, family=name, method=method) for name in names}
+    fitting.count_trimmed(loaded, results[names[0]])
+    with fitting.quiet():
         overall, groups = rankings(results)
     groups = groups.rename_axis(index={"model": "family"})
-    shown = overall[["rank", "elpd", "se", "elpd_diff", "dse", "weight"]].rename_axis("family")
-    print("\nOver all groups. A higher elpd predicts better; a difference under two dse is not clear.")
-    print(
-        shown.assign(groups_won=(groups["rank"] == 0).groupby("family").sum()).to_string(
-            float_format="{:.1f}".format, formatters={"weight": "{:.2f}".format}
-        )
-    )
-    if loaded.options["by"]:
-        _show_groups(groups, list(overall.index))
+    groups["reason"] = np.column_stack(
+        [each["diagnostics"].dataset["reason"].values.ravel() for each in results.values()]
+    ).ravel()
 
-    print()
-    for warning in caught:
-        if warning.category.__module__.startswith("shiftfit"):
-            print(warning.message)
+    print(screen.printable("\n".join(loaded.account())))
+    print("\nOver all groups. A higher elpd predicts better; a difference under two dse is not clear.")
+    won = (groups["rank"] == 0).groupby("family").sum()
+    screen.show_table(overall[["rank", "elpd", "se", "elpd_diff", "dse"]].assign(groups_won=won), "{:.1f}")
+    if loaded.options["by"]:
+        print("\nIn each group, the elpd below that of the best family.")
+        screen.show_table(groups["elpd_diff"].unstack(sort=False)[overall.index], "{:.1f}")
+    if unscored := groups["elpd"].isna().sum() // len(names):
+        print(f"\n{unscored:,} groups could not be fitted by every family, and are not in the ranking.")
     doubtful = groups["high_pareto_k"].groupby("family").sum()
     if doubtful.any():
         counts = ", ".join(f"{name} {count}" for name, count in doubtful[doubtful > 0].items())
         print(
-            f"Some values are so extreme that their scores are unreliable (Pareto k above 0.7): {counts}. "
+            f"\nSome values are so extreme that their scores are unreliable (Pareto k above 0.7): {counts}. "
             "Outliers may be deciding this ranking: trim with --within, or allow for them with --contaminants."
         )
-    reasons = {
-        name: result["diagnostics"].dataset["reason"].values.ravel() for name, result in results.items()
-    }
-    groups["reason"] = np.column_stack(list(reasons.values())).ravel()
-    show_reasons(groups["reason"])
-    if options.out:
-        outputs.write_csv(groups.reset_index(), options.out)
-
-
-def _show_groups(groups: pd.DataFrame, order: list[str]) -> None:
-    differences = groups["elpd_diff"].unstack(sort=False)[order]
-    print("\nIn each group, the elpd below that of the best family.")
-    print(differences.head(_MOST_GROUPS_SHOWN).to_string(float_format="{:.1f}".format, na_rep="-"))
-    if len(differences) > _MOST_GROUPS_SHOWN:
-        print(f"... and {len(differences) - _MOST_GROUPS_SHOWN:,} more groups, which --out writes to a file.")
+    screen.show_reasons(groups["reason"])
+    if flags.out:
+        outputs.write_csv(outputs.flat(groups), flags.out)

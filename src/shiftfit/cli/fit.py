@@ -8,39 +8,75 @@ import pandas as pd
 import xarray as xr
 
 import shiftfit as sf
-from shiftfit.cli import outputs, trials
+from shiftfit.cli import fitting, outputs, screen, trials
+from shiftfit.declarations import terms
 from shiftfit.results import contents
 
 _METHODS = ("map", "quadrature", "nuts")
-_MOST_ROWS_SHOWN, _MOST_REASONS_SHOWN = 60, 6
+_FIGURES = ("fit", "groups", "shrinkage", "posterior", "pair")
 
 
-def run(options: argparse.Namespace) -> None:
-    methods = _methods(options.method)
-    saved = _saved_names(options.save, methods)
-    outputs.check([options.out, *saved.values()], [options.file, options.model])
-    loaded = trials.load(options)
-    print(loaded.account)
-    settings = {"family": options.family.lower(), "model": options.model}
-    results = {method: trials.fit(loaded, options, method=method, **settings) for method in methods}
-    summary = sf.summary(*results.values())
-    print(next(iter(results.values())).attrs["priors"], end="\n\n")
-    show(summary)
-    if options.out:
-        outputs.write_csv(flat_table(summary, results[methods[0]]), options.out)
+def run(flags: argparse.Namespace) -> None:
+    methods = _methods(flags)
+    saved = _saved_names(flags.save, methods)
+    images = {name: flags.figures / f"{name}.png" for name in _FIGURES} if flags.figures else {}
+    outputs.check([flags.out, flags.report, *saved.values(), *images.values()], [*flags.files, flags.model])
+    if not 0 < flags.ci_prob < 1:
+        raise ValueError(f"--ci-prob must lie between 0 and 1, not {flags.ci_prob}.")
+    effects = fitting.pairs(flags.effect, "--effect", "beta=C(distance)")
+    if flags.participant:
+        predictors = [name for text in effects.values() for name in terms.columns_of(text, flags.participant)]
+        loaded = trials.load(flags, [flags.participant], predictors)
+        results = fitting.fit_hierarchy(loaded, flags, effects, methods)
+    elif effects:
+        raise ValueError("--effect needs --participant. To fit each condition by itself, use --by.")
+    else:
+        loaded = trials.load(flags)
+        settings = {
+            "family": flags.family,
+            "priors": fitting.priors(flags),
+            "model": fitting.declaration(flags),
+        }
+        results = {method: fitting.fit(loaded, flags, method=method, **settings) for method in methods}
+
+    result = results[methods[-1]]
+    fitting.count_trimmed(loaded, result)
+    summary = sf.summary(*results.values(), ci_prob=flags.ci_prob)
+    print(screen.printable("\n".join(loaded.account())), result.attrs["priors"], sep="\n\n", end="\n\n")
+    screen.show_table(population_rows(summary, result))
+    screen.show_reasons(summary["reason"])
+    if flags.out:
+        outputs.write_csv(_flat_table(summary, result, len(loaded.frame)), flags.out)
     for method, path in saved.items():
         with outputs.whole(path) as scratch:
             results[method].to_netcdf(scratch, engine="h5netcdf")
-    for name, plots in figures(results).items() if options.figures else ():
-        with outputs.whole(options.figures / f"{name}.png") as scratch:
-            plots.savefig(scratch, dpi=150)
+    plots = _figures(results, summary, flags.ci_prob) if flags.figures or flags.report else {}
+    for name in plots.keys() & images.keys():
+        with outputs.whole(images[name]) as scratch:
+            plots[name].savefig(scratch, dpi=150)
+    if flags.report:
+        from shiftfit.cli import report
+
+        report.write(flags, loaded.account(), results, summary, plots)
+        print(f"\nThe report is in {flags.report}.")
+    if (summary["status"] == "invalid").all():
+        raise ValueError("No group could be fitted.")
 
 
-def _methods(text: str) -> list[str]:
-    methods = [name.strip().lower() for name in text.split(",")]
+def _methods(flags: argparse.Namespace) -> list[str]:
+    if flags.method is None:
+        if flags.participant:
+            return ["nuts"]
+        has_posterior = flags.report and fitting.priors(flags) != "flat"
+        return (
+            ["map", "nuts" if flags.contaminants is True or flags.model else "quadrature"]
+            if has_posterior
+            else ["map"]
+        )
+    methods = [name.strip().lower() for name in flags.method.split(",")]
     if not set(methods) <= set(_METHODS) or {"quadrature", "nuts"} <= set(methods):
         raise ValueError(
-            f'--method takes map, quadrature or nuts, or map with one of the others, not "{text}".'
+            f'--method takes map, quadrature or nuts, or map with one of the others, not "{flags.method}".'
         )
     return [method for method in _METHODS if method in methods]
 
@@ -52,51 +88,45 @@ def _saved_names(path: Path | None, methods: list[str]) -> dict[str, Path]:
     return {m: path if m == methods[-1] else path.with_suffix(f".{m}{path.suffix}") for m in methods}
 
 
-def show(summary: pd.DataFrame) -> None:
-    shown = summary.drop(columns=["reason", "error", "mcse_mean", "ess_tail", "divergences"], errors="ignore")
-    print(shown.head(_MOST_ROWS_SHOWN).to_string(float_format="{:.5g}".format, na_rep="-"))
-    if len(shown) > _MOST_ROWS_SHOWN:
-        print(f"... and {len(shown) - _MOST_ROWS_SHOWN:,} more rows, which --out writes to a file.")
-    show_reasons(summary["reason"])
+def population_rows(summary: pd.DataFrame, result: xr.DataTree) -> pd.DataFrame:
+    """For a hierarchical model, the rows that are not about one person. Otherwise all."""
+    if (dim := contents.participant_dim(result)) is None:
+        return summary
+    personal = [name for name, array in result["posterior"].data_vars.items() if dim in array.dims]
+    return summary[~summary.index.str.partition("[").get_level_values(0).isin(personal)]
 
 
-def show_reasons(reasons: pd.Series) -> None:
-    """One line for each distinct reason, from a column that is indexed by the groups and one level more."""
-    grouped = reasons.index.nlevels > 1
-    reasons = reasons[reasons != ""]
-    found = [
-        (reason, some.index.droplevel(-1).unique() if grouped else [])
-        for reason, some in reasons.groupby(reasons.values)
-    ]
-    for reason, groups in sorted(found, key=lambda each: -len(each[1]))[:_MOST_REASONS_SHOWN]:
-        named = "; ".join(
-            ", ".join(map(str, each)) if isinstance(each, tuple) else str(each) for each in groups[:3]
-        )
-        where = f"{len(groups):,} groups, such as {named}" if len(groups) > 3 else f"Group {named}"
-        print(f"{where}: {reason}" if grouped else reason)
-    if len(found) > _MOST_REASONS_SHOWN:
-        print(f"... and {len(found) - _MOST_REASONS_SHOWN:,} more reasons, which --out writes to a file.")
+def _flat_table(summary: pd.DataFrame, result: xr.DataTree, used: int) -> pd.DataFrame:
+    sizes = result["diagnostics"].dataset["n"].values if contents.by_columns(result) else [used]
+    return outputs.flat(summary.assign(n=pd.Series(sizes).repeat(len(summary) // len(sizes)).values))
 
 
-def flat_table(summary: pd.DataFrame, result: xr.DataTree) -> pd.DataFrame:
-    sizes = result["diagnostics"].dataset["n"].values.ravel()
-    table = summary.assign(n=sizes.repeat(len(summary) // len(sizes)))
-    # A `by` column may be called "n" or "status" too.
-    names = [f"{name}_" if name in [*table.columns, "parameter"] else name for name in table.index.names[:-1]]
-    return table.rename_axis([*names, "parameter"]).reset_index()
-
-
-def figures(results: dict[str, xr.DataTree]) -> dict[str, Any]:
+def _figures(results: dict[str, xr.DataTree], summary: pd.DataFrame, ci_prob: float) -> dict[str, Any]:
     import matplotlib
+
+    from shiftfit.results import fitted_laws
 
     matplotlib.use("Agg")
     *others, result = results.values()
-    mode = others[0] if others else None
-    plots = {"fit": sf.plot_fit} if "family_parameters" in result.children else {}
-    if contents.by_columns(result):
-        plots["groups"] = sf.plot_groups
-    elif not contents.is_mode(result) and "posterior" in result.children:
-        plots["posterior"] = sf.plot_posterior
-        if sum(bool(draws.max() > draws.min()) for draws in result["posterior"].data_vars.values()) > 1:
-            plots["pair"] = sf.plot_pair
-    return {name: plot(result, mode=mode) for name, plot in plots.items()}
+    both = {"mode": others[0] if others else None, "ci_prob": ci_prob}
+    grouped, hierarchical = bool(contents.by_columns(result)), contents.participant_dim(result) is not None
+    plots = {}
+    if "family_parameters" in result.children:
+        cells = None
+        if grouped:  # those that need a look come first
+            labels = pd.Series(fitted_laws.labels(result))
+            doubtful = (summary["reason"].values[:: len(summary) // len(labels)] != "") & (
+                result["diagnostics"]["n"].data > 0
+            )
+            cells = list(pd.concat([labels[doubtful][:6], labels[~doubtful], labels[doubtful][6:]])[:12])
+        plots["fit"] = sf.plot_fit(result, cells=cells, **both)
+    if grouped or hierarchical:
+        plots["groups"] = sf.plot_groups(result, **both)
+    if contents.is_mode(result) or grouped or "posterior" not in result.children:
+        return plots
+    if hierarchical:
+        return plots | {"shrinkage": sf.plot_shrinkage(result)}
+    plots["posterior"] = sf.plot_posterior(result, **both)
+    if 1 < (summary["sd"] > 0).sum() <= 6:
+        plots["pair"] = sf.plot_pair(result, mode=both["mode"])
+    return plots

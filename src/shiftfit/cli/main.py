@@ -1,6 +1,8 @@
 """The `shiftfit` command. This module imports nothing slow, so that --help answers at once."""
 
 import argparse
+import io
+import random
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -12,7 +14,9 @@ from shiftfit import __version__, families
 _FAMILIES = ", ".join(families.names())
 _FIT_EXAMPLES = """examples:
   shiftfit fit trials.csv --column rt --keep participant=3 --method map,quadrature --figures figures
-  shiftfit fit trials.csv --column rt --by participant,condition --out estimates.csv
+  shiftfit fit trials.csv --column rt --by participant,condition --out estimates.csv --report report.html
+  shiftfit fit data/*.xlsx --column rt --by file --keep correct=1 --prior "gamma=Normal(2, 0.5)"
+  shiftfit fit trials.csv --column rt --participant participant --effect "beta=C(condition)"
   shiftfit fit lives.csv --column hours --censored running --prior alpha=0
 """
 _COMPARE_EXAMPLES = """examples:
@@ -33,9 +37,30 @@ def parser() -> argparse.ArgumentParser:
 
     fit = commands.add_parser("fit", help="estimate the parameters", epilog=_FIT_EXAMPLES, **layout)
     model, output = _shared_flags(fit)
-    model("--family", default="weibull", help=f"{_FAMILIES} (default: weibull)")
+    model("--family", default="weibull", type=str.lower, help=f"{_FAMILIES} (default: weibull)")
+    model(
+        "--prior",
+        "--priors",
+        action="append",
+        default=[],
+        metavar="NAME=PRIOR",
+        help='such as "gamma=Normal(2, 0.5)" or alpha=0; "flat" for maximum likelihood',
+    )
     model("--model", type=Path, metavar="FILE.py", help="instead, a Python file that defines declare(y)")
-    model("--method", default="map", help="map (default), quadrature or nuts, or two as in map,nuts")
+    model(
+        "--method",
+        help="map, quadrature or nuts, or two as in map,nuts (default: map, and a posterior too for a report)",
+    )
+    model("--participant", metavar="COLUMN", help="fit one hierarchical model over these people")
+    model(
+        "--effect",
+        action="append",
+        default=[],
+        metavar="NAME=FORMULA",
+        help='in that model, such as "beta=C(distance)"',
+    )
+    output("--report", type=Path, metavar="FILE.html", help="write a self-contained report")
+    output("--ci-prob", type=float, default=0.89, metavar="P", help="of the intervals (default: 0.89)")
     output("--save", type=Path, metavar="FILE.nc", help="save the whole result")
     output("--figures", type=Path, metavar="FOLDER", help="save figures here")
 
@@ -52,10 +77,23 @@ def _shared_flags(command: argparse.ArgumentParser) -> tuple[Any, Any]:
         command.add_argument_group(title).add_argument
         for title in ("data", "how times were observed", "model", "running", "output")
     )
-    data("file", type=Path, help="a table with one row a trial")
+    data(
+        "files",
+        nargs="+",
+        type=Path,
+        metavar="FILE",
+        help="delimited text, xlsx, Parquet, JSON or SPSS; a row a trial",
+    )
     data("--column", required=True, help="the column of times")
-    data("--by", default="", metavar="A,B", help="fit each group of these columns")
+    data(
+        "--by", default="", metavar="A,B", help='fit each group of these columns; "file" is the file\'s name'
+    )
     data("--keep", action="append", default=[], metavar="COLUMN=VALUE", help="use only such rows")
+    data("--allow-nonpositive", action="store_true", help="fit times of zero or less too")
+    data("--decimal", choices=["point", "comma"], help="the decimal mark, where the file leaves it in doubt")
+    data("--separator", metavar="CHARACTER", help='the separator, or "tab"')
+    data("--sheet", help="the sheet of a workbook")
+    data("--case", choices=["ignore", "keep"], help="whether labels that differ in letter case are the same")
     observed("--censored", metavar="COLUMN", help="1 where right-censored, or none, right, left, interval")
     observed("--interval-end", metavar="COLUMN", help="the later end of each interval-censored time")
     observed(
@@ -71,12 +109,13 @@ def _shared_flags(command: argparse.ArgumentParser) -> tuple[Any, Any]:
         metavar="SHARE",
         help="allow for stray times, such as fast guesses",
     )
-    running("--seed", type=int, help="makes the draws repeatable")
+    running("--seed", type=int, default=random.randrange(10**6), help="makes the draws repeatable")
     running("--draws", type=int, help="for each chain")
     running("--chains", type=int)
     running("--tune", type=int, help="warm-up draws of NUTS")
     running("--target-accept", type=float, help="of NUTS")
     running("--cores", type=int, help="default: all")
+    running("--dask", metavar="ADDRESS", help="run on the Dask cluster with this scheduler")
     running("--no-progress", action="store_true", help="show no progress bar")
     output("--out", type=Path, metavar="FILE.csv", help="write the table")
     return model, output
@@ -84,6 +123,8 @@ def _shared_flags(command: argparse.ArgumentParser) -> tuple[Any, Any]:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label must not crash a console that lacks its letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         import_module(f"shiftfit.cli.{options.command}").run(options)
     except (ValueError, OSError) as error:

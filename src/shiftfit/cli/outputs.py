@@ -42,6 +42,14 @@ def whole(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def flat(table: pd.DataFrame) -> pd.DataFrame:
+    """With the index as columns. A --by column that is called "n" or "status", say, gains an underscore."""
+    *by, last = table.index.names
+    return table.rename_axis(
+        [*(f"{name}_" if name in [*table.columns, last] else name for name in by), last]
+    ).reset_index()
+
+
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     table = table.rename(columns=_inert)
     for name in table.select_dtypes(exclude="number"):

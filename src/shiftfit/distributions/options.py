@@ -7,7 +7,7 @@ from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit.distributions import checks
 
-_KINDS = {
+KINDS = {
     "none": "none",
     "0": "none",
     "0.0": "none",
@@ -16,7 +16,7 @@ _KINDS = {
     "1": "right",
     "1.0": "right",
 }
-_KINDS |= {"true": "right", "left": "left", "interval": "interval"}
+KINDS |= {"true": "right", "left": "left", "interval": "interval"}
 
 
 def observation_fields(
@@ -80,7 +80,7 @@ def _kinds(censored: np.ndarray) -> dict[str, np.ndarray]:
     labels, codes = np.unique(
         censored if censored.dtype.kind in "iuf" else censored.astype(str), return_inverse=True
     )
-    kinds = np.array([_KINDS.get(str(label).strip().lower(), "") for label in labels])[codes].reshape(
+    kinds = np.array([KINDS.get(str(label).strip().lower(), "") for label in labels])[codes].reshape(
         censored.shape
     )
     for position in np.flatnonzero(kinds == "")[:1]:

@@ -1,0 +1,128 @@
+"""A table's cells as labels and as numbers."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shiftfit.cli.reading import key
+
+_MISSING = {
+    "",
+    "null",
+    "none",
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "<na>",
+    "undefined",
+    ".",
+    "-",
+    "--",
+    "–",
+    "[]",
+    "#null!",
+}
+# Names a row for a message, from its index.
+Where = Callable[[Any], str]
+
+
+def as_text(cells: pd.Series) -> pd.Series:
+    """As typed, but for stray spaces. A whole number has no decimal point, and an empty cell is ""."""
+
+    def text(cell: Any) -> str:
+        if cell is None or cell is pd.NA or cell is pd.NaT or (isinstance(cell, float) and np.isnan(cell)):
+            return ""
+        return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+
+    texts = (
+        cells.fillna("")
+        if cells.dtype == "str"
+        else pd.Series(list(map(text, cells.tolist())), cells.index, "str", cells.name)
+    )
+    return texts.str.normalize("NFC").str.strip()
+
+
+def as_numbers(cells: pd.Series, decimal: str | None, where: Where) -> pd.Series:
+    """NaN where a cell is missing. Any other text is an error."""
+    texts = as_text(cells)
+    # PsychoPy writes a lone response as a list.
+    cleaned = texts.str.normalize("NFKC").str.replace("−", "-").str.replace(r"^\[(.+)\]$", r"\1", regex=True)
+    cleaned = cleaned.mask(cleaned.str.lower().isin(_MISSING), "")
+    cleaned = cleaned.mask(
+        cleaned.str.fullmatch(r"\d{1,3}([ '’]\d{3})+([.,]\d+)?"), cleaned.str.replace("[ '’]", "", regex=True)
+    )
+    # A cell that the file stores as a number has a point, whatever the text beside it uses.
+    typed = pd.Series(cells.dtype == "str", cells.index) if cells.dtype != object else cells.map(type) == str  # noqa: E721
+    mark = decimal or _decimal_mark(cleaned[typed], where)
+    other = "," if mark == "." else "."
+    grouped = typed & cleaned.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(\{other}\d{{3}})+(\{mark}\d*)?")
+    cleaned = cleaned.mask(grouped, cleaned.str.replace(other, "")).str.replace(",", ".")
+    valid = cleaned.str.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?")
+    for row in cells.index[~valid & (cleaned != "")][:1]:
+        raise ValueError(
+            f'Column "{cells.name}" has "{texts[row][:60]}" in {where(row)}, which is not a number.'
+        )
+    return cleaned.where(valid).astype(float)
+
+
+def _decimal_mark(texts: pd.Series, where: Where) -> str:
+    """Which of point and comma is decimal. "1,204" alone does not tell, and neither does "1.204" beside "850"."""
+    marked = {mark: texts[texts.str.contains(mark, regex=False)] for mark in ".,"}
+    thousands = {
+        mark: some.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}\{mark}\d{{3}}") for mark, some in marked.items()
+    }
+    sure = [
+        m for m, some in marked.items() if (~thousands[m] & some.str.fullmatch(rf"[^{m}]*\{m}[^.,]*")).any()
+    ]
+    for mark, doubtful in thousands.items():
+        settled = len(sure) == 1 or (mark == "." and not sure and not texts.str.fullmatch(r"\d{3}").any())
+        if doubtful.any() and not settled:
+            row = doubtful.idxmax()
+            raise ValueError(
+                f'"{texts[row]}" in {where(row)} could have a decimal mark or a thousands mark. '
+                "Say which is decimal with --decimal point or --decimal comma."
+            )
+    return sure[0] if sure else "."
+
+
+def as_labels(texts: pd.Series, case: str | None) -> tuple[pd.Series, list[str]]:
+    """Categories in natural order, and a note for each spelling that was taken for a slip of letter case."""
+    counts = texts[texts != ""].value_counts()
+    usual: dict[str, str] = {}
+    merged = {}
+    for label, count in counts.items() if case != "keep" else ():
+        if (first := usual.setdefault(key(label), str(label))) == label:
+            continue
+        if case is None and count > 1 and 4 * count > counts[first]:
+            raise ValueError(
+                f'Column "{texts.name}" has both "{first}" and "{label}". Pass --case ignore if they are the same, or --case keep.'
+            )
+        merged[label] = first
+    order = sorted(counts.index.drop(list(merged)), key=_natural)
+    labels = texts.map(merged).fillna(texts).where(texts != "").astype(pd.CategoricalDtype(order))
+    return labels, [f'In "{texts.name}", "{slip}" was read as "{label}".' for slip, label in merged.items()]
+
+
+def _natural(label: str) -> tuple[Any, ...]:
+    """2 before 10, and p2 before p10."""
+    if re.fullmatch(r"-?\d+\.?\d*", label):
+        return 0, float(label), label
+    return (
+        1,
+        [part.rjust(20, "0") if part.isdigit() else part for part in re.split(r"(\d+)", label.casefold())],
+        label,
+    )
+
+
+def matching(texts: pd.Series, values: list[str], case: str | None) -> pd.Series:
+    """Where a column has one of these values. 1.0 is 1, but 007 is not 7."""
+
+    def plain(text: str) -> str:
+        return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text.strip() if case == "keep" else key(text))
+
+    wanted = set(map(plain, values))
+    return texts.isin([text for text in texts.unique() if plain(text) in wanted])

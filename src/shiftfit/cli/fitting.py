@@ -1,0 +1,115 @@
+"""Calling the library with the command's flags."""
+
+import argparse
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+import shiftfit as sf
+from shiftfit.cli.trials import Trials
+from shiftfit.declarations import files
+
+_OF_SAMPLING = ("draws", "chains", "tune", "target_accept", "cores")
+
+
+def pairs(texts: Sequence[str], flag: str, example: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in texts:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not (equals and value):
+            raise ValueError(f'{flag} takes NAME=VALUE, as in "{example}", not "{text}".')
+        if found.setdefault(name.lower(), value) != value:
+            raise ValueError(f'{flag} is given twice for "{name}".')
+    return found
+
+
+def priors(flags: argparse.Namespace) -> str | dict[str, str] | None:
+    if [text.lower() for text in flags.prior] == ["flat"]:
+        return "flat"
+    return pairs(flags.prior, "--prior", "gamma=Normal(2, 0.5)") or None
+
+
+def declaration(flags: argparse.Namespace) -> files.Declaration | None:
+    if flags.model is None:
+        return None
+    declare = files.load(flags.model)
+
+    def guarded(y: Any) -> None:
+        try:
+            declare(y)
+        except ValueError:
+            raise
+        except Exception as error:
+            raise ValueError(
+                f"declare(y) in {flags.model} failed: {type(error).__name__}: {error}"
+            ) from error
+
+    return guarded
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """The commands print what shiftfit's own warnings say, group by group."""
+    from shiftfit.distributions import checks
+
+    with warnings.catch_warnings():
+        for category in (checks.DataWarning, checks.SamplingWarning):
+            warnings.simplefilter("ignore", category)
+        yield
+
+
+def fit(trials: Trials, flags: argparse.Namespace, **options: Any) -> xr.DataTree:
+    options |= {name: getattr(flags, name) for name in _OF_SAMPLING}
+    with quiet(), ExitStack() as stack:
+        if flags.dask:
+            try:
+                import distributed
+            except ImportError:
+                raise ValueError(
+                    '--dask needs Dask. Install shiftfit with its extra: pip install ".[dask]"'
+                ) from None
+            options["executor"] = stack.enter_context(distributed.Client(flags.dask)).get_executor()
+        return sf.fit(
+            trials.frame,
+            random_seed=flags.seed,
+            progressbar=not flags.no_progress,
+            **trials.options,
+            **options,
+        )
+
+
+def fit_hierarchy(
+    trials: Trials, flags: argparse.Namespace, effects: dict[str, str], methods: Sequence[str]
+) -> dict[str, xr.DataTree]:
+    given = priors(flags)
+    if trials.options["by"] or flags.model or flags.dask or given == "flat" or "quadrature" in methods:
+        raise ValueError(
+            "--participant fits one hierarchical model, so it cannot go with --by, --model, --dask, flat priors or quadrature."
+        )
+    options = {name: value for name, value in trials.options.items() if name != "by"}
+    sampling = {name: getattr(flags, name) for name in _OF_SAMPLING}
+    with quiet():
+        model = sf.hierarchical(
+            trials.frame,
+            participant=flags.participant,
+            effects=effects,
+            family=flags.family,
+            priors=given,
+            **options,
+        )
+        sampling |= {"random_seed": flags.seed, "quiet": flags.no_progress}
+        return {
+            method: sf.find_map(model) if method == "map" else sf.sample(model, **sampling)
+            for method in methods
+        }
+
+
+def count_trimmed(trials: Trials, result: xr.DataTree) -> None:
+    """Bring the account up to date with the rows that a result used."""
+    observations = result["observations"].dataset
+    used = observations["row"] if "row" in observations else result["constant_data"].dataset["trial"]
+    trials.leave_out(~np.isin(np.arange(len(trials.frame)), used), "outside --within")
