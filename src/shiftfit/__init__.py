@@ -8,6 +8,8 @@ __version__ = "0.1.0"
 # PyMC and ArviZ take seconds to import, so each name loads its module on first use.
 _MODULES = {
     "Shift": "distributions.bound",
+    "DataWarning": "distributions.checks",
+    "SamplingWarning": "distributions.checks",
     "ExGaussian": "distributions.classes",
     "ShiftedGamma": "distributions.classes",
     "ShiftedLogNormal": "distributions.classes",

@@ -7,13 +7,14 @@ from family_table import FAMILIES, every_family, in_scipy
 from scipy import stats
 
 from shiftfit import families
+from shiftfit.distributions import classes
 from shiftfit.distributions.graphs import evaluate, numpy_function
 
 PROBABILITIES = np.array([1e-9, 0.01, 0.3, 0.5, 0.9, 1 - 1e-9])
 
 
 def dist_of(family, **more):
-    return FAMILIES[family].distribution.dist(**FAMILIES[family].truth, **more)
+    return classes.for_family(family).dist(**FAMILIES[family].truth, **more)
 
 
 def test_every_family_has_a_row():
@@ -31,42 +32,17 @@ def test_formulas_and_draws_match_scipy(family):
     assert stats.kstest(draws, truth.cdf).pvalue > 0.001
 
 
-def normal_cdf(z):
-    return mpmath.ncdf(z)
-
-
-# CDF and survival of the elapsed time, in arbitrary precision.
-EXACT_CDF = {
-    "weibull": lambda x, g, b: -mpmath.expm1(-((x / b) ** g)),
-    "lognormal": lambda x, m, s: normal_cdf((mpmath.log(x) - m) / s),
-    "wald": lambda x, m, lam: sum(
-        mpmath.exp((1 - s) * lam / m) * normal_cdf(s * mpmath.sqrt(lam / x) * (x / m - s)) for s in (1, -1)
-    ),
-    "gamma": lambda x, g, b: mpmath.gammainc(g, 0, x / b, regularized=True),
-    "exgaussian": lambda x, s, n: (
-        normal_cdf(x / s) - mpmath.exp(s**2 / (2 * n**2) - x / n) * normal_cdf(x / s - s / n)
-    ),
-}
-FAR = {
-    "weibull": [1e-200, 8000],
-    "lognormal": [1e-9, 1e13],
-    "wald": [0.2, 2e5],
-    "gamma": [1e-120, 6e4],
-    "exgaussian": [-1700, 1e5],
-}
-
-
 @every_family
 def test_values_and_gradients_hold_far_into_both_tails(family):
     *own, _ = FAMILIES[family].truth.values()
     at, inputs, module = pt.dscalar(), [pt.dscalar(), pt.dscalar()], families.get(family)
     for formula, exact in (
-        (module.log_cdf, EXACT_CDF[family]),
-        (module.log_survival, lambda *a: 1 - EXACT_CDF[family](*a)),
+        (module.log_cdf, FAMILIES[family].exact_cdf),
+        (module.log_survival, lambda *a: 1 - FAMILIES[family].exact_cdf(*a)),
     ):
         value = formula(at, *inputs)
         function = numpy_function([at, *inputs], [value, *pt.grad(value, [at, *inputs])])
-        for x in [*FAR[family], 30.0, 400.0]:
+        for x in [*FAMILIES[family].far, 30.0, 400.0]:
             with mpmath.workdps(520):
                 point, step = [mpmath.mpf(each) for each in (x, *own)], mpmath.mpf(10) ** -15
                 expected = [mpmath.log(exact(*point))]

@@ -95,11 +95,12 @@ def as_labels(texts: pd.Series, case: str | None) -> tuple[pd.Series, list[str]]
     usual: dict[str, str] = {}
     merged = {}
     for label, count in counts.items() if case != "keep" else ():
-        if (first := usual.setdefault(key(label), str(label))) == label:
+        if (first := usual.setdefault(key(label).rstrip("."), str(label))) == label:
             continue
         if case is None and count > 1 and 4 * count > counts[first]:
             raise ValueError(
-                f'Column "{texts.name}" has both "{first}" and "{label}". Pass --case ignore if they are the same, or --case keep.'
+                f'Column "{texts.name}" has both "{first}" and "{label}". '
+                "Pass --case ignore if they are the same, or --case keep."
             )
         merged[label] = first
     order = sorted(counts.index.drop(list(merged)), key=_natural)

@@ -88,7 +88,8 @@ def fit_hierarchy(
     given = priors(flags)
     if trials.options["by"] or flags.model or flags.dask or given == "flat" or "quadrature" in methods:
         raise ValueError(
-            "--participant fits one hierarchical model, so it cannot go with --by, --model, --dask, flat priors or quadrature."
+            "--participant fits one hierarchical model, "
+            "so it cannot go with --by, --model, --dask, flat priors or quadrature."
         )
     options = {name: value for name, value in trials.options.items() if name != "by"}
     sampling = {name: getattr(flags, name) for name in _OF_SAMPLING}

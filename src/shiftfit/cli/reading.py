@@ -85,7 +85,7 @@ def _check_size(path: Path, size: int, most: int, unit: str) -> None:
     if size > most:
         raise _Refusal(f"{path.name} has {size:,} {unit}, and the limit is {most:,}.")
     if size == 0:
-        raise _Refusal(f"{path.name} has no {unit}.")
+        raise _Refusal(f"{path.name} is empty: it has no {unit}.")
 
 
 def _text(path: Path) -> str:

@@ -171,10 +171,11 @@ def _methods(flags: argparse.Namespace, results: Mapping[str, xr.DataTree]) -> s
             f", with the effects {'; '.join(flags.effect)}" if flags.effect else ""
         )
     sentences = [
-        f"The {title} distribution was fitted to {flags.column} {scope}, following Cousineau & Hélie (2013), with the priors above."
+        f"The {title} distribution was fitted to {flags.column} {scope}, "
+        "following Cousineau & Hélie (2013), with the priors above."
     ]
     sentences += [
-        _METHODS[method].format(**(each["posterior"].sizes if method == "nuts" else {}))
+        _METHODS[method].format_map(each["posterior"].sizes if method == "nuts" else {})
         for method, each in results.items()
     ]
     allowed = {

@@ -157,7 +157,8 @@ class Declaring:
         if varying := [term for term in terms if term.varies]:
             self.model.add_coord(f"{name}_varying_term", [term.name for term in varying])
             sds = self.variable(f"{name}_effect_sd", size=len(varying), dims=(f"{name}_varying_term",))
-        effects, personal = [], []
+        effects: list[Tensor] = []
+        personal: list[Tensor] = []
         for term, begin, end in zip(terms, edges, edges[1:], strict=False):
             matrix, coefficients = term.design(design.matrices[name]), free[begin:end]
             effects.append(pt.dot(term.basis, coefficients))

@@ -1,5 +1,6 @@
 """Rough facts about each participant's own data, which scale the priors and guide the sampler."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,6 @@ import pytensor.tensor as pt
 from shiftfit.distributions import graphs, scales
 from shiftfit.distributions.observation import Observation
 from shiftfit.families import Family
-from shiftfit.inference.groups import Groups
 
 _BORROWED = 4  # values' worth of the typical spread, which steadies a person with few trials
 
@@ -26,20 +26,19 @@ class People:
         return np.where(self.events > 0, 2 * self.sd * np.maximum(self.events, 1) ** -0.55, np.nan)
 
 
-def describe(table: Groups, contaminated: bool) -> People:
+def describe(samples: Sequence[np.ndarray], censored: Sequence[np.ndarray], contaminated: bool) -> People:
+    """From each person's values, and which of them are right-censored."""
     values, right = pt.dvector(), pt.dvector()
     measure = graphs.numpy_function(
         [values, right], scales.of(values, Observation(right=right), contaminated)
     )
-    censored = table.columns.get("right", np.zeros(len(table.rows)))
-    events = table.reduce(np.add, censored == 0)
-    found = np.full((3, len(table)), np.nan)
+    events = np.array([(each == 0).sum() for each in censored])
+    found = np.full((3, len(samples)), np.nan)
+    varied = np.zeros(len(samples), bool)
     for person in np.flatnonzero(events):
-        found[:, person] = measure(table.of(person), censored[table.edges[person] : table.edges[person + 1]])
-    varied = (events > 1) & (
-        table.reduce(np.maximum, table.columns["value"]) > table.reduce(np.minimum, table.columns["value"])
-    )
-    typical_sd = np.median(found[2, varied]) if varied.any() else table.columns["value"].std()
+        found[:, person] = measure(samples[person], censored[person])
+        varied[person] = np.ptp(samples[person][censored[person] == 0]) > 0
+    typical_sd = np.median(found[2, varied]) if varied.any() else np.concatenate(samples).std()
     own = np.where(varied, events - 1, 0)
     found[2] = np.sqrt((own * np.nan_to_num(found[2]) ** 2 + _BORROWED * typical_sd**2) / (own + _BORROWED))
     return People(events, *np.where(np.isnan(found), np.nanmedian(found, axis=1, keepdims=True), found))

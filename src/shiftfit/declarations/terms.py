@@ -59,7 +59,8 @@ def build(formula: str, participant: str, frame: pd.DataFrame) -> Formula:
         raise ValueError(f'The formula "{formula}" cannot be applied: {str(error).splitlines()[0]}') from None
     if found.shape[1] > _MOST_COLUMNS:
         raise ValueError(
-            f'"{formula}" has {found.shape[1]:,} levels, and the limit is {_MOST_COLUMNS}. Is a number being read as a category?'
+            f'"{formula}" has {found.shape[1]:,} levels, and the limit is {_MOST_COLUMNS}. '
+            "Is a number being read as a category?"
         )
     spec, full = found.model_spec.update(output="numpy"), found.toarray().astype(float)
     if not np.isfinite(full).all():

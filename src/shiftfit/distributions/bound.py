@@ -157,7 +157,7 @@ def Shift(name: str, prior: Tensor, *, below: Any, index: Any = None, dims: Any 
     return model.register_rv(shift, name, dims=dims)
 
 
-def keep_below(model: pm.Model, shift: Tensor, limit: Tensor) -> bool:
+def keep_below(model: pm.Model, shift: Tensor, limit: Tensor, spread: Tensor) -> bool:
     """Bound the prior that `shift` selects from by each value's `limit`. False if it is not a plain prior."""
     rv = graphs.selected_from(shift)
     if rv not in model.free_RVs or graphs.limits(rv, model.rvs_to_transforms[rv]) is None:
@@ -165,7 +165,7 @@ def keep_below(model: pm.Model, shift: Tensor, limit: Tensor) -> bool:
     declared = rv.owner.clone().outputs[rv.index]
     declared.name = None
     element = graphs.select_like(shift, rv, _elements(declared))
-    bounded = wrap(rv.name, declared, model.rvs_to_transforms[rv], limit, element)
+    bounded = wrap(rv.name, declared, model.rvs_to_transforms[rv], limit, element, spread)
     check_room(bounded, rv.name)
     # The user's variable, and every expression already built on it, must stay the same object.
     rv.owner, rv.index = None, None
@@ -210,7 +210,10 @@ def _shape(prior: Tensor) -> tuple[Tensor, ...]:
     return tuple(pm.pytensorf.constant_fold(tuple(prior.shape), raise_not_constant=False))
 
 
-def wrap(name: str, prior: Tensor, transform: Any, limit: Tensor, element: Tensor) -> Tensor:
+def wrap(
+    name: str, prior: Tensor, transform: Any, limit: Tensor, element: Tensor, spread: Tensor | None = None
+) -> Tensor:
+    """The prior as a `BoundedRV`, each of whose elements stays below the limits that `element` assigns to it."""
     limit = limit.astype("float64")
     if prior.ndim == 0:
         bound = limit.min()
@@ -223,7 +226,9 @@ def wrap(name: str, prior: Tensor, transform: Any, limit: Tensor, element: Tenso
     ends = graphs.limits(prior, transform)
     if ends is None:
         raise TypeError(f'The prior on "{name}" must be univariate, with an interval as its support.')
-    return BoundedRV.rv_op(prior, *ends, bound, scales.mean_and_spread(limit)[1])
+    return BoundedRV.rv_op(
+        prior, *ends, bound, scales.mean_and_spread(limit)[1] if spread is None else spread
+    )
 
 
 def _smallest_by_element(limit: Tensor, element: Tensor, shape: tuple[Tensor, ...]) -> Tensor:

@@ -99,7 +99,9 @@ def _how_observed(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def for_family(name: str) -> type[Shifted]:
-    return next(each for each in Shifted.__subclasses__() if each.family_name == name)
+    """The family's class. One that has none written out below gets a plain one."""
+    written = (each for each in Shifted.__subclasses__() if each.family_name == name)
+    return next(written, None) or type(families.get(name).TITLE, (Shifted,), {"family_name": name})
 
 
 class ShiftedWeibull(Shifted):

@@ -108,19 +108,20 @@ def batched_function(
     replacements = dict(zip(inputs, batched, strict=True))
     if not inputs:
         return numpy_function([], outputs)
-    # This runs once a batch, so what does not depend on the inputs is worked out now.
+    return numpy_function(batched, _folded(vectorize_graph(_folded(outputs, inputs), replacements), batched))
+
+
+def _folded(outputs: Sequence[Tensor], inputs: Sequence[Tensor]) -> list[Tensor]:
+    """With all that does not depend on the inputs worked out now, rather than once a batch."""
     moving = set(inputs)
-    for node in toposort(outputs, blockers=inputs):
+    for node in toposort(outputs):
         if moving.intersection(node.inputs):
             moving.update(node.outputs)
-    used = [*outputs, *(each for v in moving - set(inputs) if v.owner is not None for each in v.owner.inputs)]
+    used = [*outputs, *(each for v in moving if v.owner is not None for each in v.owner.inputs)]
     fixed = [
         v for v in dict.fromkeys(used) if v not in moving and v.owner is not None and isinstance(v, Tensor)
     ]
-    folded = rebuild(
-        outputs, {v: pt.constant(value) for v, value in zip(fixed, evaluate(*fixed), strict=True)}
-    )
-    return numpy_function(batched, vectorize_graph(folded, replacements))
+    return rebuild(outputs, {v: pt.constant(value) for v, value in zip(fixed, evaluate(*fixed), strict=True)})
 
 
 def rebuild(outputs: Sequence[Tensor], replaced: dict[Any, Any], rewrite: Any = None) -> list[Tensor]:

@@ -12,7 +12,7 @@ from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit import families
-from shiftfit.distributions import bound, checks, graphs
+from shiftfit.distributions import bound, checks, graphs, scales
 from shiftfit.distributions.law import Law
 from shiftfit.distributions.observation import Observation
 from shiftfit.distributions.op import ShiftedRV
@@ -86,7 +86,8 @@ def protect(model: pm.Model, likelihood: Likelihood) -> None:
     check_values(likelihood)
     shift = likelihood.law.shift
     if likelihood.bounds_shift and graphs.is_random(shift):
-        bounded = bound.keep_below(model.root, shift, likelihood.event_limit)
+        spread = scales.of(likelihood.values, likelihood.observation).sd
+        bounded = bound.keep_below(model.root, shift, likelihood.event_limit, spread)
         if not bounded and not bound.has_bounded_ancestor(shift):
             warnings.warn(
                 f'The shift of "{likelihood.rv.name}" is an expression, so it cannot be kept below the data '

@@ -66,7 +66,8 @@ def _censoring(values: Any, censored: Any, interval_end: Any) -> dict[str, Any]:
         wrong = ends < values if between is None else between & ~(ends > values) & ~np.isnan(values)
         for position in np.flatnonzero(wrong)[:1]:
             raise ValueError(
-                f"The interval at position {position} starts at {values.flat[position]:g} but ends at {ends.flat[position]:g}."
+                f"The interval at position {position} starts at {values.flat[position]:g} "
+                f"but ends at {ends.flat[position]:g}."
             )
     if (ends == np.inf).any():
         masks["right"] = masks.get("right", np.False_) | (ends == np.inf)

@@ -83,7 +83,9 @@ def hierarchical(
     cell = trials.groupby([person, *names], observed=True, sort=True).ngroup().to_numpy()
     first = np.unique(cell, return_index=True)[1]
     columns = {name: values[order] for name, values in table.columns.items()}
-    facts = people.describe(table, bool(contaminants))
+    both = table.columns["value"], table.columns.get("right", np.zeros(len(person)))
+    samples, running = (np.split(each, table.edges[1:-1]) for each in both)
+    facts = people.describe(samples, running, bool(contaminants))
     limits = _cell_limits(columns, cell, np.median(facts.sd)) if law.BOUNDED and not contaminants else None
     formulas = {name: terms.build(text, participant, trials) for name, text in effects.items()}
     matrices = {name: formula.matrix(trials.iloc[first]) for name, formula in formulas.items()}

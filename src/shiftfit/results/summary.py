@@ -48,7 +48,7 @@ def _table(result: xr.DataTree, names: Sequence[str] | None, ci_prob: float) -> 
     parameters: list[str] = []
     blocks = []
     # A name that ends in an underscore is only a means to another variable.
-    for name in names or [name for name in source.data_vars if not str(name).endswith("_")]:
+    for name in names or [name for name in map(str, source.data_vars) if not name.endswith("_")]:
         array = source[name]
         parameters += contents.elements(array, skip=("chain", "draw", "statistic", dim))
         groups = array.sizes[dim] if dim else 1

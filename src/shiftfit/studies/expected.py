@@ -56,10 +56,8 @@ def expected_posterior(
     if unknown := set(limits or ()) - set(names):
         raise ValueError(f'"{unknown.pop()}" is not a free parameter. Those are: {", ".join(names)}.')
     spans = _spans(objective, problem, samples, choice)
-    edges = [
-        np.linspace(*(limits or {}).get(name, span), points + 1)
-        for name, span in zip(names, spans, strict=True)
-    ]
+    ranges = dict(zip(names, spans, strict=True)) | dict(limits or {})
+    edges = [np.linspace(low, high, points + 1) for low, high in ranges.values()]
     axes = [(each[1:] + each[:-1]) / 2 for each in edges]
     nodes = grid.points_of(axes)
 

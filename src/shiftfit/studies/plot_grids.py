@@ -110,7 +110,7 @@ def plot_expected_posterior(
     return plots
 
 
-def _contours(axes: Axes, relative: xr.DataArray, labels: Sequence[str]) -> Any:
+def _contours(axes: Axes, relative: Any, labels: Sequence[str]) -> Any:
     across, upright = (relative[dim] for dim in relative.dims)
     # The palest band is left white, and the darkest stays light enough for black marks.
     greys = [str(1 - 0.6 * level) for level in _LEVELS[:-1]]

@@ -58,7 +58,8 @@ def surfaces(
     log_widths: Any = 0.0
     for name, (span, ends) in zip(names, _spans(objective), strict=True):
         if name in shown:
-            axes[name] = np.linspace(*limits.get(name, span), 2 * points + 1)[1::2]
+            low, high = limits.get(name, span)
+            axes[name] = np.linspace(low, high, 2 * points + 1)[1::2]
         else:  # the nodes crowd towards the top, where a shift has its pole
             low, high = np.clip(span + np.ptp(span) * np.array([-1, 1]), *ends)
             edges = high - (high - low) * np.linspace(1, 0, _NODES + 1) ** (3 if high == ends[1] else 1)
