@@ -40,7 +40,7 @@ def assert_clean(loaded):
         CLEAN.replace(",", " , ").replace("who", "WHO").replace("rt", "Rt"),
         'Study "A", rt\nrt\n\n'.replace('Study "A", rt', "Study of rt") + CLEAN + "\n,\n",
         "sep=;\r\n" + EUROPEAN.replace("\n", ";\r\n"),
-        CLEAN.replace("7,0.398\n", "7,0.398\n\n7,null\n7,None\n7,0\n7,-1\n,0.3\n") + "Total,3.124\n",
+        CLEAN.replace("7,0.398\n", "7,0.398\n\n7,null\n7,None\n7,0\n7,-1\n,0.3\n") + "Total,2.424\n",
         CLEAN.replace("Zoë,0.61", "zoë,6.1e-1"),
     ],
     ids=["semicolons", "tabs", "case", "title", "sep", "gaps", "slip"],
@@ -130,3 +130,29 @@ def test_numbers_survive_any_way_of_writing_them(values, comma, grouping):
 def test_raw_files_of_experiment_software(name, flags, count, minimum):
     times = load(public_path(f"data/raw/{name}"), "--column", *flags).frame[flags[0]]
     assert (len(times), times.min()) == (count, pytest.approx(minimum, rel=1e-5))
+
+
+def test_a_last_stimulus_called_mean_is_a_trial(tmp_path):
+    assert len(load_text(tmp_path, "word,rt\ncat,400\ndog,500\nmean,610\n").frame) == 3
+
+
+def test_repeated_by_adds_columns_and_keep_minds_letter_case(tmp_path):
+    text = "a,b,rt\nx,1,1\nx,2,2\nX,1,3\nX,2,4\n"
+    assert load_text(tmp_path, text, "--by", "a", "--by", "b", "--case", "keep").options["by"] == ["a", "b"]
+    with pytest.raises(ValueError, match="--case"):
+        load_text(tmp_path, text, "--keep", "a=x")
+
+
+def test_censored_rows_are_not_lost_as_no_response(tmp_path):
+    assert len(load_text(tmp_path, "rt,end\n0,350\n400,\n0,\n", "--interval-end", "end").frame) == 2
+    with pytest.raises(ValueError, match="Row 3 is censored but has no time"):
+        load_text(tmp_path, "rt,late\n400,0\n,1\n", "--censored", "late")
+
+
+def test_a_predictors_numbers_are_read_like_the_times(tmp_path):
+    (tmp_path / "t.csv").write_text('soa,rt\n500,1\n"1,000",2\nNA,3\n')
+    arguments = ["fit", str(tmp_path / "t.csv"), "--column", "rt"]
+    with pytest.raises(ValueError, match="--decimal"):
+        trials.load(parser().parse_args(arguments), predictors=["soa"])
+    loaded = trials.load(parser().parse_args([*arguments, "--decimal", "point"]), predictors=["soa"])
+    assert list(loaded.frame["soa"]) == [500, 1000]

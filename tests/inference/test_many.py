@@ -216,3 +216,20 @@ def test_plot_groups_draws_each_groups_median_and_interval():
     np.testing.assert_allclose(
         [segment[:, 0] for segment in axes.collections[0].get_segments()], rows[["eti89_lb", "eti89_ub"]]
     )
+
+
+def test_a_series_of_censoring_is_matched_by_its_index():
+    trials = pd.DataFrame({"rt": np.minimum(SAMPLES[1], 420), "late": SAMPLES[1] > 420})
+    shuffled = sf.fit(trials.sort_values("rt"), "rt", censored=trials["late"])
+    np.testing.assert_allclose(
+        sf.summary(shuffled)["map"], sf.summary(sf.fit(trials, "rt", censored="late"))["map"]
+    )
+
+
+def test_three_values_do_not_imply_a_coarse_step():
+    assert set(sf.summary(sf.fit([300, 300, 500]))["resolution"]) == {1}
+
+
+def test_summary_refuses_a_mode_and_a_posterior_of_different_data():
+    with pytest.raises(ValueError, match="different data"):
+        sf.summary(sf.fit(SAMPLES[1]), sf.fit(2 * SAMPLES[1], method="quadrature"))

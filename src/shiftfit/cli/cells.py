@@ -26,6 +26,8 @@ _MISSING = {
     "[]",
     "#null!",
 }
+# A label in lower case may be a condition, as in a cue of "none".
+MISSING_LABELS = ["", "NA", "N/A", "#N/A", "n/a", "NaN", "nan", "null", "NULL", "None"]
 # Names a row for a message, from its index.
 Where = Callable[[Any], str]
 
@@ -104,7 +106,7 @@ def as_labels(texts: pd.Series, case: str | None) -> tuple[pd.Series, list[str]]
             )
         merged[label] = first
     order = sorted(counts.index.drop(list(merged)), key=_natural)
-    labels = texts.map(merged).fillna(texts).where(texts != "").astype(pd.CategoricalDtype(order))
+    labels = texts.replace(merged).where(texts != "").astype(pd.CategoricalDtype(order))
     return labels, [f'In "{texts.name}", "{slip}" was read as "{label}".' for slip, label in merged.items()]
 
 
@@ -126,4 +128,6 @@ def matching(texts: pd.Series, values: list[str], case: str | None) -> pd.Series
         return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text.strip() if case == "keep" else key(text))
 
     wanted = set(map(plain, values))
-    return texts.isin([text for text in texts.unique() if plain(text) in wanted])
+    found = texts.isin([text for text in texts.unique() if plain(text) in wanted])
+    as_labels(texts[found], case)  # refuses two common spellings
+    return found

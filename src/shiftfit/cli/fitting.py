@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 import shiftfit as sf
+from shiftfit import families
 from shiftfit.cli.trials import Trials
 from shiftfit.declarations import files
 
@@ -28,9 +29,10 @@ def pairs(texts: Sequence[str], flag: str, example: str) -> dict[str, str]:
 
 
 def priors(flags: argparse.Namespace) -> str | dict[str, str] | None:
-    if [text.lower() for text in flags.prior] == ["flat"]:
-        return "flat"
-    return pairs(flags.prior, "--prior", "gamma=Normal(2, 0.5)") or None
+    named = pairs([text for text in flags.prior if text.lower() != "flat"], "--prior", "gamma=Normal(2, 0.5)")
+    if "flat" not in map(str.lower, flags.prior):
+        return named or None
+    return dict.fromkeys(families.get(flags.family).LABELS, "flat") | named if named else "flat"
 
 
 def declaration(flags: argparse.Namespace) -> files.Declaration | None:

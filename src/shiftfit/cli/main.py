@@ -86,7 +86,11 @@ def _shared_flags(command: argparse.ArgumentParser) -> tuple[Any, Any]:
     )
     data("--column", required=True, help="the column of times")
     data(
-        "--by", default="", metavar="A,B", help='fit each group of these columns; "file" is the file\'s name'
+        "--by",
+        action="append",
+        default=[],
+        metavar="A,B",
+        help='fit each group of these columns; "file" is the file\'s name',
     )
     data("--keep", action="append", default=[], metavar="COLUMN=VALUE", help="use only such rows")
     data("--allow-nonpositive", action="store_true", help="fit times of zero or less too")

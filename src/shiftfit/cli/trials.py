@@ -13,6 +13,7 @@ import pandas as pd
 from shiftfit.cli import cells, reading
 
 MOST_GROUPS = 1_000_000
+_DECIMAL = {"point": ".", "comma": ","}
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
@@ -40,7 +41,7 @@ class Trials:
 
 def load(flags: argparse.Namespace, labels: Sequence[str] = (), predictors: Sequence[str] = ()) -> Trials:
     """Columns take the names that the user typed. `labels` and `predictors` are needed besides --by."""
-    column, by = flags.column, [name.strip() for name in flags.by.split(",") if name.strip()]
+    column, by = flags.column, [name.strip() for name in ",".join(flags.by).split(",") if name.strip()]
     if column in (*by, *labels, *predictors):
         raise ValueError(f'"{column}" is the column of times, so it cannot also label or predict them.')
     conditions = _conditions(flags.keep)
@@ -59,18 +60,24 @@ def load(flags: argparse.Namespace, labels: Sequence[str] = (), predictors: Sequ
         raise ValueError(f"No row is left after --keep. {' '.join(trials.notes[:1])}".strip())
     trials.notes.clear()
 
-    trials.leave_out(trials.frame[column].isna(), "with no time")
-    if not flags.allow_nonpositive:
+    _leave_out_unusable_times(trials, flags)
+    for name in dict.fromkeys([*by, *labels, *predictors]):
         trials.leave_out(
-            trials.frame[column] <= 0,
-            "with a time of zero or less, taken as no response (--allow-nonpositive keeps them)",
+            trials.frame[name].isin(cells.MISSING_LABELS), f'with nothing, NA or null in "{name}"'
         )
     for name in dict.fromkeys([*by, *labels, *predictors]):
-        trials.leave_out(trials.frame[name] == "", f'with nothing in "{name}"')
-        trials.frame[name], notes = cells.as_labels(trials.frame[name], flags.case)
-        trials.notes += notes
-    for name in set(predictors) - set(labels):
-        trials.frame[name] = _as_predictor(trials.frame[name])
+        texts = trials.frame[name]
+        # A predictor of numbers is continuous, unless they have leading zeros.
+        if (
+            name in predictors
+            and name not in labels
+            and texts.str.fullmatch(r"(?!0\d)[-+.,\d][-+.,\deE ]*").all()
+        ):
+            values = cells.as_numbers(texts, _DECIMAL.get(flags.decimal), lambda row: f"row {row}")
+            trials.frame[name] = values if (values % 1).any() else values.astype(int)
+        else:
+            trials.frame[name], notes = cells.as_labels(texts, flags.case)
+            trials.notes += notes
     trials.options = {"column": column, "within": _window(flags.within), "interval_end": flags.interval_end}
     trials.options |= {
         "censored": flags.censored,
@@ -98,7 +105,9 @@ def _one_file(
     table = reading.read(
         path, flags.column, {"tab": "\t", "\\t": "\t"}.get(flags.separator, flags.separator), flags.sheet
     )
-    blank, totals = _blank_and_totals(table)
+    blank, totals = _blank_and_totals(
+        table, table.iloc[:, reading.position(list(table.columns), flags.column, path)]
+    )
     if "file" not in map(reading.key, table.columns):
         table = table.assign(file=title)
     trials.read += len(table)
@@ -114,7 +123,7 @@ def _one_file(
                 f'"{name}" has values such as {", ".join(each[:30] for each in texts.unique()[:6] if each)}.'
             )
         trials.leave_out(~wanted, f"without {name}={' or '.join(values)}")
-    decimal = {"point": ".", "comma": ","}.get(flags.decimal)
+    decimal = _DECIMAL.get(flags.decimal)
     frame = pd.DataFrame(
         {
             name: cells.as_numbers(each, decimal, lambda row: f"row {row} of {path.name}")
@@ -126,24 +135,26 @@ def _one_file(
     return frame.rename(index=lambda row: f"{row} of {title}") if len(flags.files) > 1 else frame
 
 
-def _blank_and_totals(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def _blank_and_totals(table: pd.DataFrame, times: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     blank = np.ones(len(table), bool)
     for i in range(table.shape[1]):
         blank[blank] = cells.as_text(table.iloc[blank, i]) == ""
-    totals = np.zeros(len(table), bool)
-    for row in np.flatnonzero(~blank)[::-1][:3]:
-        words = {
-            i: word
-            for i, cell in enumerate(table.iloc[row])
-            if (word := reading.key(cell).rstrip(":")) in _TOTALS
-        }
-        # A condition may be called "sum", but then more than one trial has it.
-        totals[row] = any(
-            (cells.as_text(table.iloc[:, i]).str.lower().str.rstrip(":") == word).sum() == 1
-            for i, word in words.items()
+    totals, filled = np.zeros(len(table), bool), np.flatnonzero(~blank)
+    foot = [
+        row for row in filled[-3:] if {reading.key(cell).rstrip(":") for cell in table.iloc[row]} & _TOTALS
+    ]
+    if foot and foot[0] > filled[0]:
+        # A stimulus may be the word "mean". A row of totals also holds the total, or lacks what trials have.
+        numbers = pd.to_numeric(cells.as_text(times).str.replace(",", "."), errors="coerce").to_numpy(
+            float, na_value=np.nan
         )
-        if not totals[row]:
-            break
+        above = numbers[: foot[0]][~np.isnan(numbers[: foot[0]])]
+        fewest = min((cells.as_text(table.iloc[row]) != "").sum() for row in filled[filled < foot[0]][-20:])
+        for row in foot:
+            summarises = (
+                len(above) > 1 and np.isclose(numbers[row], [above.sum(), above.mean()], rtol=1e-3).any()
+            )
+            totals[row] = summarises or (cells.as_text(table.iloc[row]) != "").sum() < fewest
     return blank, totals
 
 
@@ -157,12 +168,27 @@ def _conditions(texts: Sequence[str]) -> dict[str, list[str]]:
     return conditions
 
 
-def _as_predictor(labels: pd.Series) -> pd.Series:
-    """Numbers where every label is one, so that a formula can take them as continuous."""
-    texts = labels.cat.categories.str.replace(",", ".")
-    if not texts.str.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?").all():
-        return labels
-    return pd.Series(pd.to_numeric(texts)[labels.cat.codes], labels.index)
+def _leave_out_unusable_times(trials: Trials, flags: argparse.Namespace) -> None:
+    frame = trials.frame
+    missing, nonpositive = (
+        frame[flags.column].isna(),
+        (frame[flags.column] <= 0) & (not flags.allow_nonpositive),
+    )
+    if flags.interval_end:  # an interval may well start at 0
+        nonpositive &= ~(frame[flags.interval_end] > 0)
+    if flags.censored:
+        from shiftfit.distributions.options import KINDS
+
+        running = frame[flags.censored].str.lower().map(KINDS) == "right"
+        for row in frame.index[running & (missing | nonpositive)][:1]:
+            raise ValueError(
+                f"Row {row} is censored but has no time. Put the deadline there: leaving it out would bias the fit."
+            )
+    trials.leave_out(missing, "with no time")
+    trials.leave_out(
+        nonpositive[~missing],
+        "with a time of zero or less, taken as no response (--allow-nonpositive keeps them)",
+    )
 
 
 def _check_censoring(flags: pd.Series) -> None:

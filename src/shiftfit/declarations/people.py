@@ -35,7 +35,7 @@ def describe(samples: Sequence[np.ndarray], censored: Sequence[np.ndarray], cont
     events = np.array([(each == 0).sum() for each in censored])
     found = np.full((3, len(samples)), np.nan)
     varied = np.zeros(len(samples), bool)
-    for person in np.flatnonzero(events):
+    for person in np.flatnonzero(events).tolist():
         found[:, person] = measure(samples[person], censored[person])
         varied[person] = np.ptp(samples[person][censored[person] == 0]) > 0
     typical_sd = np.median(found[2, varied]) if varied.any() else np.concatenate(samples).std()

@@ -30,7 +30,7 @@ class FromPriors:
         family = families.get(family_name)
         chosen: dict[str, Any] = dict(family.DEFAULT_PRIORS)
         if isinstance(priors, str) and priors == "flat":
-            chosen = {name: "Flat()" if name in family.REAL else "HalfFlat()" for name in chosen}
+            priors = dict.fromkeys(chosen, "flat")
         elif not (priors is None or isinstance(priors, Mapping)):
             raise ValueError(f'priors must be None, "flat" or a dictionary of priors, not {priors!r}.')
         if contaminants:
@@ -45,7 +45,15 @@ class FromPriors:
             if name not in chosen:
                 raise ValueError(f'The {family_name} has no parameter "{name}". It has: {", ".join(chosen)}.')
             check_prior(name, prior)
-            chosen[name] = prior
+            is_flat = isinstance(prior, str) and prior.lower() == "flat"
+            flat = (
+                "Flat()"
+                if name in family.REAL
+                else "Uniform(0, 1)"
+                if name == "contaminants"
+                else "HalfFlat()"
+            )
+            chosen[name] = flat if is_flat else prior
         return cls(family_name, chosen)
 
     def __call__(self, y: Any) -> None:

@@ -41,6 +41,11 @@ class Shifted(Continuous):
 
     def __new__(cls, name: str, *args: Any, observed: Any = None, **kwargs: Any) -> Any:
         if observed is not None and not isinstance(observed, Tensor):
+            indexes = [each.index for each in (observed, *kwargs.values()) if hasattr(each, "iloc")]
+            if not all(index.equals(indexes[0]) for index in indexes):
+                raise ValueError(
+                    f'The Series given for "{name}" have different indexes. Put them in one order.'
+                )
             observed = checks.as_numbers(observed, name)
         if observed is not None:
             kwargs["_observed"] = observed

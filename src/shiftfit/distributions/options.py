@@ -23,6 +23,12 @@ def observation_fields(
     values: Any, censored: Any, interval_end: Any, within: Any, resolution: Any
 ) -> dict[str, Any]:
     """`values` are the observations, where they are known as numbers. Symbolic options pass unchecked."""
+    for name, given in (("censored", censored), ("interval_end", interval_end), ("resolution", resolution)):
+        known = given is not None and values is not None and not isinstance(given, Tensor)
+        if known and np.shape(given) != np.shape(values) and (name != "resolution" or np.ndim(given)):
+            raise ValueError(
+                f"{name} needs one entry for each of the {np.size(values)} values, and has {np.size(given)}."
+            )
     fields = _censoring(values, censored, interval_end)
     if resolution is not None:
         if not isinstance(resolution, Tensor) and not (checks.as_numbers(resolution, "resolution") > 0).all():
@@ -47,11 +53,10 @@ def _censoring(values: Any, censored: Any, interval_end: Any) -> dict[str, Any]:
             for name, each in (("right", censored), ("interval_end", interval_end))
             if each is not None
         }
-    for name, given in (("censored", censored), ("interval_end", interval_end)):
-        if given is not None and values is not None and np.shape(given) != np.shape(values):
-            raise ValueError(
-                f"{name} needs one entry for each of the {np.size(values)} values, and has {np.size(given)}."
-            )
+    if (
+        censored is not None and values is not None and np.isnan(values).any()
+    ):  # such a row is left out anyway
+        censored = np.where(np.isnan(values), "none", np.asarray(censored, object))
     masks = {} if censored is None else _kinds(np.asarray(censored))
     between = masks.pop("interval", None)
     if interval_end is None:

@@ -1,7 +1,7 @@
 """A user's table as groups of values. Every row is either used or counted."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -71,6 +71,10 @@ def as_frame(data: Any, column: Any) -> tuple[pd.DataFrame, Any]:
 
 
 def column_of(frame: pd.DataFrame, name: Any) -> pd.Series:
+    if not isinstance(name, Hashable):
+        raise ValueError(
+            f"Expected the name of a column, not a {type(name).__name__}. Add it to the data as a column."
+        )
     if name in frame.columns:
         if isinstance(found := frame[name], pd.DataFrame):
             raise ValueError(f'The data have {found.shape[1]} columns named "{name}".')
@@ -85,14 +89,26 @@ def values_of(frame: pd.DataFrame, column: Any) -> np.ndarray:
     return checks.as_numbers(column_of(frame, column), str(column), finite=False, missing=True)
 
 
-def how_observed(
-    frame: pd.DataFrame, column: Any, censored: Any, interval_end: Any, *more: Any
-) -> dict[str, Any]:
-    """The fields of `Observation`, where an option may name a column."""
-    censored, interval_end = (
-        column_of(frame, c) if isinstance(c, str) else c for c in (censored, interval_end)
-    )
-    return options.observation_fields(values_of(frame, column), censored, interval_end, *more)
+def how_observed(data: Any, column: Any, *given: Any) -> dict[str, Any]:
+    """The fields of `Observation` for `censored`, `interval_end`, `within` and `resolution`."""
+    frame, column = as_frame(data, column)
+
+    def by_row(option: Any) -> Any:
+        if isinstance(option, str):
+            return column_of(frame, option)
+        if (
+            isinstance(option, pd.Series)
+            and isinstance(data, pd.Series | pd.DataFrame)
+            and not option.index.equals(data.index)
+        ):
+            if not (option.index.is_unique and data.index.isin(option.index).all()):
+                raise ValueError(
+                    "A Series of censoring must have the index of the data. Or name a column, or pass an array."
+                )
+            return option.loc[data.index]
+        return option
+
+    return options.observation_fields(values_of(frame, column), *map(by_row, given))
 
 
 def split(frame: pd.DataFrame, column: Any, by: Sequence[Any], how: Mapping[str, Any]) -> Groups:

@@ -58,7 +58,7 @@ def hierarchical(
         dict.fromkeys(name for text in effects.values() for name in terms.columns_of(text, participant))
     )
     predictors = pd.DataFrame({name: groups.column_of(frame, name) for name in names}, frame.index)
-    how = groups.how_observed(frame, column, censored, interval_end, within, resolution)
+    how = groups.how_observed(data, column, censored, interval_end, within, resolution)
     labels = groups.column_of(frame, participant).where(predictors.notna().all(axis=1))
     table = groups.split(
         pd.DataFrame({column: groups.column_of(frame, column), participant: labels}),

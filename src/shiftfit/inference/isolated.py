@@ -42,7 +42,7 @@ def _isolated(limits: np.ndarray, edges: np.ndarray) -> np.ndarray:
         if events < _FEWEST:
             continue
         for below, above in ((first, second), (second, third)):
-            reach = limits[above] + (limits[above] - limits[below]) / (0.75 + 12 / events)
+            reach = limits[above] + (limits[above] - limits[below]) / (0.75 + 120 / events**1.6)
             within = tied = 0
             for i in range(edges[group], edges[group + 1]):
                 within += limits[i] < reach

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from shiftfit.declarations import files
@@ -78,8 +79,8 @@ def fit(
         raise ValueError(f'method must be "map", "quadrature" or "nuts", not {method!r}.')
     declare = _declaration(family, priors, model, contaminants)
     frame, column = groups.as_frame(data, column)
-    how = groups.how_observed(frame, column, censored, interval_end, within, resolution)
-    by = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+    how = groups.how_observed(data, column, censored, interval_end, within, resolution)
+    by = [] if by is None else list(by) if isinstance(by, list | tuple | pd.Index) else [by]
     table = groups.split(frame, column, by, how)
 
     entropy = int(np.random.default_rng(random_seed).integers(2**63))

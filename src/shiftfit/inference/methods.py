@@ -166,7 +166,7 @@ def integrals(
     reason = (
         ""
         if exact
-        else f"Quadrature's error is still {error:.2g} posterior sds. The tails may be too heavy for a mean."
+        else f"Quadrature's error is still {error:.2g} posterior sds. The tails are very long: try tighter priors, or NUTS."
     )
     fitted = Fitted(_verdict(reason) | {"log_evidence": np.array([integral.log_evidence])})
     rows = iter(integral.statistics)
@@ -176,7 +176,7 @@ def integrals(
         )
     if draws:
         rng = np.random.default_rng(seed)
-        points = quadrature.independent_draws(evaluate, integral.log_weights, rule, chains * draws, rng)
+        points = quadrature.independent_draws(evaluate, integral, chains * draws, rng)
         fitted.posterior = _as_chains(objective, points.reshape(chains, draws, -1), problem, columns)
         fitted.diagnostics |= _of_minimum(objective, problem, columns, integral.log_evidence, order=0)
     return fitted

@@ -51,6 +51,7 @@ class Integral(NamedTuple):
     statistics: np.ndarray  # (quantity, STATISTICS)
     log_evidence: float
     log_weights: np.ndarray
+    rule: Rule
 
 
 def integrate(
@@ -66,9 +67,13 @@ def integrate(
         points, log_density = evaluate(scores)
         values.append(quantities(points))
         log_weights.append(log_density + log_spacing)
-        integral = _summarise(np.concatenate(values, axis=1), np.concatenate(log_weights))
+        integral = _summarise(np.concatenate(values, axis=1), np.concatenate(log_weights), rule)
         if count >= MOST_POINTS or not integral.statistics[:, -1].max() > TOLERANCE:
             return integral
+        if not rule.long_tails and integral.log_weights.max() - integral.log_evidence > np.log(8):
+            return integrate(
+                evaluate, quantities, rule._replace(long_tails=True), fewest
+            )  # a few points weigh too much
         done, count = count, 2 * count
 
 
@@ -79,10 +84,10 @@ def log_evidence(evaluate: Evaluate, rule: Rule) -> float:
 
 
 def independent_draws(
-    evaluate: Evaluate, log_weights: np.ndarray, rule: Rule, count: int, rng: np.random.Generator
+    evaluate: Evaluate, integral: Integral, count: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Lattice points drawn by weight. One Metropolis step each takes them off the lattice, without bias."""
-    size = rule.size
+    log_weights, rule, size = integral.log_weights, integral.rule, integral.rule.size
     cumulative = np.cumsum(np.exp(log_weights - log_weights.max()))
     chosen = np.searchsorted(cumulative, rng.random(count) * cumulative[-1])
     cube = _lattice(len(log_weights), size)[chosen]
@@ -115,7 +120,7 @@ def _scores(cube: np.ndarray, rule: Rule) -> tuple[np.ndarray, np.ndarray]:
     return width / growth * np.sinh(angle), np.log(width * np.cosh(angle) / (cube * (1 - cube))).sum(axis=1)
 
 
-def _summarise(values: np.ndarray, log_weights: np.ndarray) -> Integral:
+def _summarise(values: np.ndarray, log_weights: np.ndarray, rule: Rule) -> Integral:
     peak = log_weights.max()
     weights = np.exp(log_weights - peak)
     log_evidence = peak + np.log(weights.mean())
@@ -139,4 +144,4 @@ def _summarise(values: np.ndarray, log_weights: np.ndarray) -> Integral:
             np.einsum("ijk->ik", pulls).std(axis=1, ddof=1).max() * np.sqrt(_COPIES) / sd if sd > 0 else 0.0
         )
         row[:] = origin + mean, sd, *(origin + smoothed), error
-    return Integral(statistics, float(log_evidence), log_weights)
+    return Integral(statistics, float(log_evidence), log_weights, rule)

@@ -14,6 +14,7 @@ from shiftfit.inference.groups import Groups
 
 # With fewer distinct values than this, a group's own step may be a multiple of the true one by chance.
 _ENOUGH_DISTINCT = 10
+_FEWEST_FOR_A_STEP = 5
 
 
 def complaints(groups: Groups, scaled_by_data: bool) -> np.ndarray:
@@ -35,6 +36,10 @@ def complaints(groups: Groups, scaled_by_data: bool) -> np.ndarray:
         first = groups.edges[group] + np.argmax(np.isinf(groups.of(group)))
         reasons[group] = checks.infinite(name, groups.rows[first])
     reasons[sizes == 0] = f'"{name}" has no values.'
+    trimmed = groups.counts.get("n_trimmed", 0) > 0
+    reasons[(sizes == 0) & trimmed] = (
+        f'Every value of "{name}" lies outside within. Are they in the same unit?'
+    )
     return reasons
 
 
@@ -56,7 +61,7 @@ def steps_of_tied_groups(groups: Groups) -> np.ndarray:
         exact = np.where(groups.columns["interval_end"] > values, np.nan, exact)
     tied = groups.reduce(np.add, exact == np.repeat(groups.reduce(np.fmin, exact), groups.sizes)) > 1
     steps = np.full(len(groups), np.nan)
-    pooled = cache(lambda: common_step(_finite_distinct(values)))
+    pooled = cache(lambda: _step_of_table(_finite_distinct(values)))
     for group in np.flatnonzero(tied):
         distinct = _finite_distinct(exact[groups.edges[group] : groups.edges[group + 1]])
         step = pooled() if len(distinct) < _ENOUGH_DISTINCT else np.nan
@@ -64,9 +69,17 @@ def steps_of_tied_groups(groups: Groups) -> np.ndarray:
     return steps
 
 
+def _step_of_table(distinct: np.ndarray) -> float:
+    return common_step(distinct) if len(distinct) >= _FEWEST_FOR_A_STEP else np.nan
+
+
 def step_of(values: np.ndarray) -> float:
     distinct = _finite_distinct(values)
     step = common_step(distinct)
+    if len(distinct) < _FEWEST_FOR_A_STEP:  # 300 and 500 do not show a step of 200, only their last digit
+        for digits in range(10):
+            if np.allclose(distinct, distinct.round(digits), rtol=1e-14, atol=0):
+                return 10.0**-digits
     # Resampled continuous data tie without having any step.
     return step if step > 0 or len(distinct) < 2 else np.diff(distinct).min()
 

@@ -148,7 +148,7 @@ def with_cells(result: xr.DataTree, model: pm.Model | None = None) -> xr.DataTre
             return result
     raise ValueError(
         "The result has no fitted distribution. That takes exactly one shifted likelihood, and a fit "
-        "that did not fail."
+        "that did not fail and has draws, so not draws=0."
     )
 
 

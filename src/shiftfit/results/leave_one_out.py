@@ -51,7 +51,7 @@ def rankings(results: Mapping[str, xr.DataTree], **options: Any) -> tuple[pd.Dat
         for field in _OF_THE_DATA:
             if not np.array_equal(first.get(field, ()), other.get(field, ()), equal_nan=True):
                 what = {
-                    "value": "values",
+                    "value": "values or the order of those",
                     "resolution": "rounding",
                     "low": "trimming",
                     "high": "trimming",

@@ -186,7 +186,7 @@ def _parameters(
             "mode=, or show the mode alone with plot_fit or summary."
         )
     if "posterior" not in posterior.children:
-        raise ValueError("The result holds no draws. Its summary says why.")
+        raise ValueError("The result holds no draws. Either draws was 0, or its summary says why.")
     mode, coords = drawing.checked_mode(mode), coords or {}
     draws = _select(posterior, var_names, coords)
     at_mode: dict[tuple[str, str], np.ndarray] = {}

@@ -24,12 +24,19 @@ def summary(
         raise ValueError("summary takes a mode, a posterior, or one of each.")
     if not 0 < ci_prob < 1:
         raise ValueError(f"ci_prob must lie between 0 and 1, not {ci_prob}.")
+    values = [
+        np.sort(each["observations"]["value"].data) for each in ordered if "observations" in each.children
+    ]
+    if len(values) == 2 and not np.array_equal(*values):
+        raise ValueError("The mode and the posterior were fitted to different data.")
     names = [var_names] if isinstance(var_names, str) else var_names
     table, *others = (_table(result, names, ci_prob) for result in ordered)
     for other in others:
         if other.index.names != table.index.names:
             raise ValueError("The two results are grouped by different columns.")
-        other = other.rename(columns={"status": "posterior_status"})
+        other = other.rename(columns={"status": "posterior_status"}).drop(
+            columns=table.columns.intersection(["resolution"]), errors="ignore"
+        )
         reasons = [each.pop("reason") for each in (table, other) if "reason" in each]
         table = pd.concat([table, other], axis=1, sort=False)
         if reasons:
@@ -59,8 +66,8 @@ def _table(result: xr.DataTree, names: Sequence[str] | None, ci_prob: float) -> 
     }
     if "diagnostics" in result.children:
         diagnostics = result["diagnostics"].dataset
-        for name in ("divergences", "log_evidence", "status", "reason"):
-            if name in diagnostics:
+        for name in ("divergences", "log_evidence", "resolution", "status", "reason"):
+            if name in diagnostics and (name != "resolution" or (diagnostics[name].values > 0).any()):
                 columns[name] = _repeated(diagnostics[name].values.ravel(), len(parameters))
     return pd.DataFrame(columns, index=index_of(contents.group_labels(result), parameters, "parameter"))
 
