@@ -97,6 +97,22 @@ def comparison():
     )
 
 
+def rounded_and_trimmed():
+    """surpyval takes rounded values as intervals, and trimming as truncation."""
+    samples = weibull(2000, 32).round()
+    yield special("rounded", samples, {"resolution": 1}, lambda y: {"xl": y - 0.5, "xr": y + 0.5})
+    samples = np.array([y[y < 450][:32] for y in weibull(2000, 64)])
+    yield special("trimmed", samples, {"within": (None, 450)}, lambda y: {"x": y, "tr": 450})
+
+
+def special(kind, samples, options, for_surpyval):
+    ours, _ = timed(
+        lambda: sf.summary(sf.fit(table(samples), "rt", by="group", progressbar=False, **options)), 3
+    )
+    theirs = scaled(quietly(lambda y: surpyval.Weibull.fit(**for_surpyval(y), offset=True)), samples, 10)
+    return Row(f"Modes, 2,000 groups of 32: weibull, {kind}", "surpyval", ours, theirs)
+
+
 def contaminants():
     samples = np.hstack([weibull(300, 196), rng.uniform(0, 300, (300, 4))])
 
@@ -124,5 +140,6 @@ def rows():
     for family in FAMILIES:
         for censored in (False, True):
             yield modes(family, censored)
+    yield from rounded_and_trimmed()
     yield contaminants()
     yield comparison()

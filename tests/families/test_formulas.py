@@ -8,7 +8,8 @@ from scipy import stats
 
 from shiftfit import families
 from shiftfit.distributions import classes
-from shiftfit.distributions.graphs import evaluate, numpy_function
+from shiftfit.distributions.graphs import evaluate
+from shiftfit.distributions.numeric import NumpyFunction
 
 PROBABILITIES = np.array([1e-9, 0.01, 0.3, 0.5, 0.9, 1 - 1e-9])
 
@@ -41,7 +42,7 @@ def test_values_and_gradients_hold_far_into_both_tails(family):
         (module.log_survival, lambda *a: 1 - FAMILIES[family].exact_cdf(*a)),
     ):
         value = formula(at, *inputs)
-        function = numpy_function([at, *inputs], [value, *pt.grad(value, [at, *inputs])])
+        function = NumpyFunction([at, *inputs], [value, *pt.grad(value, [at, *inputs])])
         for x in [*FAMILIES[family].far, 30.0, 400.0]:
             with mpmath.workdps(520):
                 point, step = [mpmath.mpf(each) for each in (x, *own)], mpmath.mpf(10) ** -15

@@ -7,6 +7,7 @@ import numpy as np
 import pytensor.tensor as pt
 
 from shiftfit.distributions import graphs, scales
+from shiftfit.distributions.numeric import NumpyFunction
 from shiftfit.distributions.observation import Observation
 from shiftfit.families import Family
 
@@ -29,9 +30,7 @@ class People:
 def describe(samples: Sequence[np.ndarray], censored: Sequence[np.ndarray], contaminated: bool) -> People:
     """From each person's values, and which of them are right-censored."""
     values, right = pt.dvector(), pt.dvector()
-    measure = graphs.numpy_function(
-        [values, right], scales.of(values, Observation(right=right), contaminated)
-    )
+    measure = NumpyFunction([values, right], scales.of(values, Observation(right=right), contaminated))
     events = np.array([(each == 0).sum() for each in censored])
     found = np.full((3, len(samples)), np.nan)
     varied = np.zeros(len(samples), bool)

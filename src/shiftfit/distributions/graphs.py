@@ -1,21 +1,17 @@
 """Small questions about PyTensor graphs and PyMC priors."""
 
 import hashlib
-import threading
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import cloudpickle
 import numpy as np
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.continuous import FlatRV, HalfFlatRV
 from pymc.distributions.transforms import _default_transform
 from pymc.logprob.transforms import IntervalTransform, LogOddsTransform, LogTransform
 from pytensor.compile.builders import OpFromGraph
-from pytensor.compile.mode import Mode
 from pytensor.compile.ops import ViewOp
 from pytensor.graph import Constant, ancestors, vectorize_graph
 from pytensor.graph.traversal import toposort
@@ -26,23 +22,13 @@ from pytensor.tensor.shape import SpecifyShape
 from pytensor.tensor.sharedvar import TensorSharedVariable
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
+from shiftfit.distributions.numeric import NumpyFunction
+
 _SELECTIONS = (DimShuffle, ViewOp, SpecifyShape, Subtensor, AdvancedSubtensor)
-_one_at_a_time = threading.RLock()  # a PyTensor function keeps its state in itself
-
-
-def numpy_function(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable[..., list[np.ndarray]]:
-    """A function that runs a graph with NumPy, so that nothing waits for a compiler."""
-    mode = Mode(linker="py", optimizer="merge")
-    return partial(_run, pytensor.function(list(inputs), list(outputs), mode=mode, on_unused_input="ignore"))
-
-
-def _run(function: Any, *values: np.ndarray) -> list[np.ndarray]:
-    with _one_at_a_time, np.errstate(all="ignore"):  # masked branches are evaluated too
-        return function(*values)
 
 
 def evaluate(*outputs: Any) -> list[np.ndarray]:
-    return numpy_function([], [pt.as_tensor(output) for output in outputs])()
+    return NumpyFunction([], [pt.as_tensor(output) for output in outputs])()
 
 
 def is_random(*tensors: Tensor) -> bool:
@@ -100,15 +86,15 @@ def prior_cdf(prior: Tensor, values: np.ndarray) -> np.ndarray | None:
 def batched_function(
     inputs: Sequence[Tensor], outputs: Sequence[Tensor], batch_ndim: int = 1
 ) -> Callable[..., list[np.ndarray]]:
-    """Like `numpy_function`, for inputs with leading axes. Outputs that use no input gain no axes."""
+    """Like `NumpyFunction`, for inputs with leading axes. Outputs that use no input gain no axes."""
     # As roots, inputs that descend from one another are not computed again.
     roots = [each.type() for each in inputs]
     inputs, outputs = roots, rebuild(outputs, dict(zip(inputs, roots, strict=True)))
     batched = [pt.tensor(dtype=each.dtype, shape=(None,) * batch_ndim + each.type.shape) for each in inputs]
     replacements = dict(zip(inputs, batched, strict=True))
     if not inputs:
-        return numpy_function([], outputs)
-    return numpy_function(batched, _folded(vectorize_graph(_folded(outputs, inputs), replacements), batched))
+        return NumpyFunction([], outputs)
+    return NumpyFunction(batched, _folded(vectorize_graph(_folded(outputs, inputs), replacements), batched))
 
 
 def _folded(outputs: Sequence[Tensor], inputs: Sequence[Tensor]) -> list[Tensor]:

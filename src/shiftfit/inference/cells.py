@@ -27,7 +27,7 @@ def tabulate(
     [likelihood] = likelihoods
     roles = likelihood.roles
     needed = [rv for rv in ancestors(list(roles.values()), blockers=model.free_RVs) if rv in model.free_RVs]
-    if any(rv.name not in posterior for rv in needed):
+    if any(rv.name not in posterior or not rv.dtype.startswith("float") for rv in needed):
         return {}
     how = {name: tensor for name, tensor in likelihood.observation.present().items() if name != "share"}
     values, *details = np.broadcast_arrays(*graphs.evaluate(likelihood.values, *how.values()))

@@ -1,9 +1,7 @@
 """`fit`: one declaration, compiled once, fitted to every group."""
 
 import warnings
-from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +12,11 @@ import xarray as xr
 from shiftfit.declarations import files
 from shiftfit.declarations.priors import FromPriors
 from shiftfit.distributions import checks, graphs
-from shiftfit.inference import batches, groups, isolated, methods, plan, record, screening
+from shiftfit.inference import batches, groups, isolated, jobs, methods, plan, record, screening
 from shiftfit.inference.fitted import Fitted
 from shiftfit.inference.groups import Groups
 
 MOST_DRAWS = 500_000_000  # of each parameter, over all groups and chains
-# Batches take some tens of milliseconds each.
-_VALUES_A_BATCH = {"map": 150_000, "quadrature": 1000, "nuts": 1}
 _DEFAULT_DRAWS = {"map": (1, 1), "quadrature": (2, 500), "nuts": (4, 1000)}
 
 
@@ -92,7 +88,7 @@ def fit(
         options["single_peak"] = isinstance(declare, FromPriors) and declare.has_single_peak and not how
     if method == "nuts":
         options |= {"cores": cores if len(table) == 1 else 1, "progress_bar": False}
-    fitted, made = _fit_groups(table, declare, method, options, entropy, executor, cores, progressbar)
+    fitted, made = jobs.fit_groups(table, declare, method, options, entropy, executor, cores, progressbar)
     if not by and fitted.diagnostics["status"][0] == "invalid":
         raise ValueError(fitted.diagnostics["reason"][0])
     _warn(table, fitted, _flag_early_values(table, fitted, made))
@@ -140,109 +136,6 @@ def _options(
                 raise ValueError(f"target_accept must lie between 0 and 1, not {target}.")
             options["target_accept"] = target
     return options
-
-
-@dataclass(frozen=True)
-class _Job:
-    """What a thread or another process does with a batch."""
-
-    made: plan.Plan
-    method: str
-    options: dict[str, Any]
-    entropy: int
-
-    def __call__(self, members: np.ndarray, columns: Sequence[np.ndarray]) -> Fitted:
-        def fit_rows(objective: Any, problem: Any, columns: Sequence[np.ndarray], rows: np.ndarray) -> Fitted:
-            if self.method == "map":
-                return methods.modes(objective, problem, columns, **self.options)
-            method = methods.draws if self.method == "nuts" else methods.integrals
-            fitted = Fitted.invalid([""] * len(rows))
-            for i, group in enumerate(members[rows]):
-                one, seed = slice(i, i + 1), np.random.SeedSequence(self.entropy, spawn_key=(int(group),))
-                fitted.put(
-                    one, method(objective, problem.take(one), [c[one] for c in columns], seed, **self.options)
-                )
-            return fitted
-
-        return self.made.run(columns, fit_rows)
-
-
-def _fit_groups(
-    table: Groups,
-    declare: files.Declaration,
-    method: str,
-    options: dict[str, Any],
-    entropy: int,
-    executor: Executor | None,
-    cores: int,
-    progressbar: bool,
-) -> tuple[Fitted, plan.Plan]:
-    reasons = screening.complaints(
-        table, scaled_by_data=isinstance(declare, FromPriors) and declare.uses_data
-    )
-    if (reasons != "").all() and not (table.labels and isinstance(declare, FromPriors)):
-        raise ValueError(reasons[0])
-    example = int(np.argmax(reasons == ""))
-    made = _plan(table, declare, example)
-    methods.check_suits(made.objective, method)
-    if made.objective.all_flat:
-        reasons = np.where(reasons == "", screening.too_few_distinct(table, made.objective.size), reasons)
-
-    steps = np.full(len(table), np.nan)
-    if made.likelihood.observation.resolution is None:
-        steps[reasons == ""] = screening.steps_of_tied_groups(table)[reasons == ""]
-    tied = np.flatnonzero(~np.isnan(steps))
-    work = [(table, made, np.flatnonzero((reasons == "") & np.isnan(steps)))]
-    if len(tied):
-        rounded = replace(table, columns=table.columns | {"resolution": np.repeat(steps, table.sizes)})
-        work.append((rounded, _plan(rounded, declare, tied[0]), tied))
-
-    fitted = Fitted.invalid(reasons)
-    details: dict[str, np.ndarray] = {}
-    with batches.progress(sum(len(members) for *_, members in work), progressbar) as advance:
-        for source, each, members in work:
-            if len(members) == 0:
-                continue
-            methods.warm_up(each.objective, method)
-            found = batches.by_size(members, table.sizes, _VALUES_A_BATCH[method])
-            # Rounding can put a second peak at the edge of the smallest value.
-            job = _Job(each, method, options if source is table or method != "map" else {}, entropy)
-            for done, part in batches.run(job, _columns(source, found), executor, min(cores, len(found))):
-                fitted.put(done, part)
-                advance(len(done))
-            # What the declaration itself says of the values is kept with them, for plots and leave-one-out.
-            if own := [
-                name
-                for name in each.likelihood.observation.present()
-                if name not in (*source.columns, "share")
-            ]:
-                for some, columns in _columns(
-                    source, batches.by_size(members, table.sizes, _VALUES_A_BATCH["map"])
-                ):
-                    for name, values in zip(own, each.details(own, columns), strict=True):
-                        details.setdefault(name, np.full(len(table.rows), np.nan))[table.rows_of(some)] = (
-                            values
-                        )
-    table.columns |= details
-    fitted.diagnostics |= table.counts | {"resolution": steps}
-    return fitted, made
-
-
-def _plan(table: Groups, declare: files.Declaration, example: int) -> plan.Plan:
-    fields = list(table.columns)[1:]
-    made = plan.make(declare, fields, [table.of(example, name) for name in table.columns])
-    if missing := set(fields) - set(made.likelihood.observation.present()):
-        raise ValueError(
-            f"The data need {missing.pop()}, which cannot be added inside pm.Censored or pm.Truncated. "
-            "Use censored= and within= instead, or declare resolution=."
-        )
-    return made
-
-
-def _columns(table: Groups, found: list[np.ndarray]) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
-    for members in found:
-        rows = table.rows_of(members)
-        yield members, [column[rows] for column in table.columns.values()]
 
 
 def _flag_early_values(table: Groups, fitted: Fitted, made: plan.Plan) -> list[str]:

@@ -15,6 +15,7 @@ from scipy.special import logsumexp
 
 from shiftfit.distributions import bound, graphs
 from shiftfit.distributions.likelihoods import Likelihood
+from shiftfit.distributions.numeric import NumpyFunction
 from shiftfit.inference import quadrature, screening, transport
 from shiftfit.inference.objective import Objective
 from shiftfit.inference.problem import Problem
@@ -58,7 +59,7 @@ def by_integration(model: pm.Model, likelihood: Likelihood, posterior: xr.Datase
     """
     shift, free = likelihood.law.shift, model.free_RVs
     bases = [rv for rv in ancestors([shift], blockers=free) if rv in free and bound.is_bounded(rv)]
-    if len(bases) != 1 or any(rv.name not in posterior for rv in free):
+    if len(bases) != 1 or any(rv.name not in posterior or rv.dtype != "float64" for rv in free):
         return None
     [base], values = bases, {rv: rv.type() for rv in free}
     at = free.index(base)
@@ -68,7 +69,7 @@ def by_integration(model: pm.Model, likelihood: Likelihood, posterior: xr.Datase
     densities = pm.compile(
         list(values.values()), [terms[values[base]].ravel(), log_likelihood.ravel()], on_unused_input="ignore"
     )
-    shifts_at = graphs.numpy_function(
+    shifts_at = NumpyFunction(
         list(values.values()), graphs.rebuild([(shift + 0 * likelihood.values).ravel()], values)
     )
 

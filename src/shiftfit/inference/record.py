@@ -9,7 +9,7 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from shiftfit import __version__
+from shiftfit import FORMAT, __version__
 from shiftfit.distributions import graphs
 from shiftfit.distributions.likelihoods import Likelihood
 from shiftfit.inference import quadrature
@@ -17,7 +17,6 @@ from shiftfit.inference.fitted import Arrays, Fitted
 from shiftfit.inference.groups import Groups
 from shiftfit.inference.objective import Objective
 
-FORMAT = 1
 STATISTICS = {"map": ["map", "se"], "quadrature": quadrature.STATISTICS, "nuts": []}
 _RESERVED = {"chain", "draw", "statistic", "cell", "observation"}
 

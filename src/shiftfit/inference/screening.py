@@ -8,7 +8,8 @@ import numba
 import numpy as np
 import pytensor.tensor as pt
 
-from shiftfit.distributions import checks, graphs
+from shiftfit.distributions import checks
+from shiftfit.distributions.numeric import NumpyFunction
 from shiftfit.distributions.observation import Observation
 from shiftfit.inference.groups import Groups
 
@@ -97,7 +98,7 @@ def event_limits(columns: Mapping[str, np.ndarray]) -> np.ndarray:
 @cache
 def _event_limits(fields: tuple[str, ...]) -> Any:
     value, how = pt.dvector(), {name: pt.dvector() for name in fields}
-    return graphs.numpy_function([value, *how.values()], [Observation(**how).event_limit(value)])
+    return NumpyFunction([value, *how.values()], [Observation(**how).event_limit(value)])
 
 
 def _finite_distinct(values: np.ndarray) -> np.ndarray:

@@ -175,15 +175,21 @@ def _data_of(model: pm.Model) -> dict[str, xr.Dataset]:
 
 
 def _complete(result: xr.DataTree, model: pm.Model, found: Sequence[Likelihood], method: str) -> xr.DataTree:
-    for name, dataset in cells.tabulate(model, found, result["posterior"].to_dataset()).items():
-        result[name] = dataset
-    if len(found) == 1 and found[0].bounds_shift and graphs.is_random(found[0].law.shift):
-        _flag_early_values(result, found[0])
-        if method == "nuts" and "elpd_of_minimum" not in result["diagnostics"]:
-            integrated = minima.by_integration(model, found[0], result["posterior"].to_dataset())
-            if integrated is not None:
-                result["minima"] = integrated
     result.attrs |= record.attributes(method, model, found) | {"priors": describing.describe_all(model)}
+    posterior = result["posterior"].to_dataset()
+    bounded = len(found) == 1 and found[0].bounds_shift and graphs.is_random(found[0].law.shift)
+    try:
+        for name, dataset in cells.tabulate(model, found, posterior).items():
+            result[name] = dataset
+        needs_minima = bounded and method == "nuts" and "elpd_of_minimum" not in result["diagnostics"]
+        if needs_minima and (integrated := minima.by_integration(model, found[0], posterior)) is not None:
+            result["minima"] = integrated
+    except Exception as error:  # a model can be anything, and hours of draws must not be lost over an extra
+        warnings.warn(
+            f"The result is whole, but plot_fit or loo will not work on it: {error!r}", stacklevel=3
+        )
+    if bounded:
+        _flag_early_values(result, found[0])
     return result
 
 

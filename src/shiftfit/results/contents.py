@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from shiftfit import families
+from shiftfit import FORMAT, families
 
 
 def as_result(result: Any) -> xr.DataTree:
@@ -15,6 +15,10 @@ def as_result(result: Any) -> xr.DataTree:
         raise TypeError(
             f"Expected a result of find_map, sample or fit, not {type(result).__name__}. "
             "For pm.find_MAP, pass return_inferencedata=True."
+        )
+    if result.attrs.get("shiftfit_format", FORMAT) > FORMAT:
+        raise ValueError(
+            f"This result is from shiftfit {result.attrs['shiftfit_version']}, which is newer. Upgrade to read it."
         )
     return result
 

@@ -13,8 +13,9 @@ import xarray as xr
 from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit import families
-from shiftfit.distributions import graphs, likelihoods
+from shiftfit.distributions import likelihoods
 from shiftfit.distributions.law import Law
+from shiftfit.distributions.numeric import NumpyFunction
 from shiftfit.distributions.observation import Observation
 from shiftfit.inference import cells, record
 from shiftfit.results import contents
@@ -58,7 +59,7 @@ def _function(name: str, quantity: str, present: tuple[str, ...]) -> Callable[..
     family = families.get(name)
     at, own, how = pt.dvector(), [pt.dvector() for _ in family.LABELS], {f: pt.dvector() for f in present}
     output = _QUANTITIES[quantity](Law(family, own[:-1], own[-1]), Observation(**how), at)
-    return graphs.numpy_function([at, *own, *how.values()], [output])
+    return NumpyFunction([at, *own, *how.values()], [output])
 
 
 @dataclass(frozen=True)
