@@ -140,7 +140,7 @@ def awkward_study():
     [
         {
             "effects": {
-                "beta": "condition * length + age + (condition | who)",
+                "beta": "condition * center(length) + age + (condition | who)",
                 "alpha": "length + age",
                 "gamma": "C(length)",
             }

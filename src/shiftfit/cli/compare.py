@@ -26,6 +26,8 @@ def run(flags: argparse.Namespace) -> None:
     groups["reason"] = np.column_stack(
         [each["diagnostics"].dataset["reason"].values.ravel() for each in results.values()]
     ).ravel()
+    if flags.out:
+        outputs.write_csv(outputs.flat(groups), flags.out)
 
     print(screen.printable("\n".join(loaded.account())))
     print("\nOver all groups. A higher elpd predicts better; a difference under two dse is not clear.")
@@ -44,5 +46,3 @@ def run(flags: argparse.Namespace) -> None:
             "Outliers may be deciding this ranking: trim with --within, or allow for them with --contaminants."
         )
     screen.show_reasons(groups["reason"])
-    if flags.out:
-        outputs.write_csv(outputs.flat(groups), flags.out)

@@ -42,9 +42,6 @@ def run(flags: argparse.Namespace) -> None:
     result = results[methods[-1]]
     fitting.count_trimmed(loaded, result)
     summary = sf.summary(*results.values(), ci_prob=flags.ci_prob)
-    print(screen.printable("\n".join(loaded.account())), result.attrs["priors"], sep="\n\n", end="\n\n")
-    screen.show_table(population_rows(summary, result))
-    screen.show_reasons(summary["reason"])
     if flags.out:
         outputs.write_csv(_flat_table(summary, result, len(loaded.frame)), flags.out)
     for method, path in saved.items():
@@ -58,6 +55,12 @@ def run(flags: argparse.Namespace) -> None:
         from shiftfit.cli import report
 
         report.write(flags, loaded.account(), results, summary, plots)
+
+    # Printing comes last, so that a closed pipe costs no file.
+    print(screen.printable("\n".join(loaded.account())), result.attrs["priors"], sep="\n\n", end="\n\n")
+    screen.show_table(population_rows(summary, result))
+    screen.show_reasons(summary["reason"])
+    if flags.report:
         print(f"\nThe report is in {flags.report}.")
     if (summary["status"] == "invalid").all():
         raise ValueError("No group could be fitted.")

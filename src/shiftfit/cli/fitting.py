@@ -114,5 +114,9 @@ def fit_hierarchy(
 def count_trimmed(trials: Trials, result: xr.DataTree) -> None:
     """Bring the account up to date with the rows that a result used."""
     observations = result["observations"].dataset
-    used = observations["row"] if "row" in observations else result["constant_data"].dataset["trial"]
-    trials.leave_out(~np.isin(np.arange(len(trials.frame)), used), "outside --within")
+    used = (
+        trials.frame.index[observations["row"].values]
+        if "row" in observations
+        else result["constant_data"].dataset["trial"].values
+    )
+    trials.leave_out(~trials.frame.index.isin(used), "outside --within")

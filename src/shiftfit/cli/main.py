@@ -131,6 +131,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         import_module(f"shiftfit.cli.{options.command}").run(options)
+    except BrokenPipeError:  # as in `shiftfit fit ... | head`
+        return 0
     except (ValueError, OSError) as error:
         print(f"shiftfit: {' '.join(str(error).split())}", file=sys.stderr)
         return 1

@@ -45,7 +45,12 @@ class Formula:
 
 def columns_of(formula: str, participant: str) -> list[str]:
     text, _ = _split(formula, participant)
-    return sorted(str(variable) for variable in _parse(text).required_variables)
+    parsed = _parse(text)
+    names = {str(variable) for variable in parsed.required_variables}
+    # Formulaic does not look inside transforms that keep state, such as center(length).
+    for factor in (factor for term in parsed for factor in term.factors):
+        names.update(re.findall(r"^\w+\(\s*([^\W\d]\w*)\s*[,)]", factor.expr))
+    return sorted(names)
 
 
 def build(formula: str, participant: str, frame: pd.DataFrame) -> Formula:
@@ -88,7 +93,7 @@ def build(formula: str, participant: str, frame: pd.DataFrame) -> Formula:
                 f'"{term}" has one level in the data, or only repeats earlier terms, so it has no effect to estimate.'
             )
         earlier = np.hstack([earlier, own @ basis])
-        labels = [re.sub(r"C\(([^(),]*)\)", r"\1", spec.column_names[i]).replace("[T.", "[") for i in columns]
+        labels = [re.sub(r"C\(([^(),]*)(?:,(?:[^()]|\([^()]*\))*)?\)", r"\1", spec.column_names[i]).replace("[T.", "[") for i in columns]
         labels = [re.sub(r"\[(.*?)\](?=:|$)", r" \1", label) for label in labels]
         terms.append(Term(str(term), columns, labels, centre, basis / unit, str(term) in varied))
     if not terms:

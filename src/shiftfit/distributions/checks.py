@@ -16,6 +16,7 @@ class DataWarning(UserWarning):
     """Some rows were not used, or need a look."""
 
 
+MOST_DRAWS = 500_000_000  # of each parameter, over all groups and chains
 _deferred = ContextVar("deferred", default=False)
 
 
@@ -77,6 +78,13 @@ def count(name: str, value: Any, least: int = 1) -> int:
     if not isinstance(value, int | np.integer) or value < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
+
+
+def draws_fit(draws: int, groups: int) -> None:
+    if draws * groups > MOST_DRAWS:
+        raise ValueError(
+            f"{draws:,} draws of {groups:,} groups is over the limit of {MOST_DRAWS:,}. Ask for fewer draws."
+        )
 
 
 def infinite(name: str, position: Any) -> str:

@@ -13,8 +13,8 @@ REAL = ("mu", "alpha")
 IN_DATA_UNITS = ()
 BOUNDED = True
 DEFAULT_PRIORS = {
-    "mu": "Normal(log(2 * sd), 1)",
-    "sigma": "LogNormal(-0.8, 0.5)",
+    "mu": "Normal(log(1.5 * sd), 1)",
+    "sigma": "LogNormal(-0.6, 0.6)",
     "alpha": "Normal(min, 5 * sd)",
 }
 

@@ -19,8 +19,8 @@ REAL = ("alpha",)
 IN_DATA_UNITS = ("mu",)
 BOUNDED = True
 DEFAULT_PRIORS = {
-    "mu": "Gamma(3, 1 / sd)",
-    "lam": "LogNormal(log(15 * sd), 1.6)",
+    "mu": "Gamma(2, 1 / sd)",
+    "lam": "LogNormal(log(3 * sd), 2)",
     "alpha": "Normal(min, 5 * sd)",
 }
 

@@ -101,10 +101,10 @@ def hierarchical(
         ", ".join(f"{name} {row[name]}" for name in (participant, *names))
         for row in described.to_dict("records")
     ]
+    named_rows = frame.index.is_unique and frame.index.nlevels == 1
+    rows = frame.index[table.rows[order]] if named_rows else table.rows[order]
     total_sd = float(np.hypot(np.median(facts.sd), facts.mean.std()))
-    with pm.Model(
-        coords={participant: people_labels, "cell": texts, "trial": table.rows[order]}, model=None
-    ) as model:
+    with pm.Model(coords={participant: people_labels, "cell": texts, "trial": rows}, model=None) as model:
         declaring = hierarchy.Declaring(design, chosen | dict(priors or {}), total_sd)
         pm.Data("cell_index", cell, dims="trial")
         pm.Data("participant_index", person, dims="trial")

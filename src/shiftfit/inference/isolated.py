@@ -15,10 +15,10 @@ def early_values(limits: np.ndarray, edges: np.ndarray) -> dict[int, np.ndarray]
     return {int(group): found[group][found[group] >= 0] for group in np.flatnonzero(found[:, 0] >= 0)}
 
 
-def sentence(values: np.ndarray, rows: Sequence[Any], remedy: str) -> str:
+def sentence(values: np.ndarray, rows: Sequence[Any]) -> str:
     listed = " and ".join(f"{value:g} (row {row})" for value, row in zip(values, rows, strict=True))
     what = "an isolated early value" if len(values) == 1 else "two isolated early values"
-    return f"The shift hangs on {what}: {listed}. For fast guesses, {remedy}."
+    return f'The shift hangs on {what}: {listed}. To allow for fast guesses, use the option "contaminants".'
 
 
 @numba.njit(cache=True, nogil=True)

@@ -16,7 +16,6 @@ from shiftfit.inference import batches, groups, isolated, jobs, methods, plan, r
 from shiftfit.inference.fitted import Fitted
 from shiftfit.inference.groups import Groups
 
-MOST_DRAWS = 500_000_000  # of each parameter, over all groups and chains
 _DEFAULT_DRAWS = {"map": (1, 1), "quadrature": (2, 500), "nuts": (4, 1000)}
 
 
@@ -124,10 +123,7 @@ def _options(
     draws = checks.count(
         "draws", usual_draws if draws is None else draws, least=0 if method == "quadrature" else 4
     )
-    if count * chains * draws > MOST_DRAWS:
-        raise ValueError(
-            f"{count:,} groups × {chains} chains × {draws:,} draws is over the limit of {MOST_DRAWS:,}. Ask for fewer draws."
-        )
+    checks.draws_fit(chains * draws, count)
     options: dict[str, Any] = {"chains": chains, "draws": draws}
     if method == "nuts":
         options["tune"] = checks.count("tune", methods.TUNE if tune is None else tune)
@@ -147,7 +143,7 @@ def _flag_early_values(table: Groups, fitted: Fitted, made: plan.Plan) -> list[s
         if fitted.diagnostics["status"][group] != "invalid":
             rows = table.row_labels[table.rows[early]]
             sentences.append(
-                isolated.sentence(limits[early], list(rows), "fit with contaminants, or trim with within")
+                isolated.sentence(limits[early], list(rows))
             )
             flagged[group], reasons[group] = len(early), f"{reasons[group]} {sentences[-1]}".strip()
     return sentences

@@ -67,6 +67,9 @@ def sample(model: pm.Model | None = None, **options: Any) -> xr.DataTree:
     options = {"draws": 1000, "chains": 4} | {
         name: value for name, value in options.items() if value is not None
     }
+    each = checks.count("draws", options["draws"]) * checks.count("chains", options["chains"])
+    if each > 100_000:  # finding the shapes takes a moment
+        checks.draws_fit(each, max(int(np.prod(shape)) for shape in model.eval_rv_shapes().values()))
     result = _sample_charted(model, found, options)
     if result is None:
         result = _sample_with_pymc(model, options)
@@ -201,9 +204,10 @@ def _flag_early_values(result: xr.DataTree, likelihood: Likelihood) -> None:
         shifts = shifts[result["observations"]["cell_index"].data]
     order = np.argsort(shifts, kind="stable")
     early = isolated.early_values(limits[order], np.append(0, np.bincount(shifts).cumsum()))
-    remedy = "declare contaminants, or trim with within"
+    observed = result["observed_data"].dataset[likelihood.rv.name]
+    rows = observed[observed.dims[0]].values if observed.ndim == 1 else np.arange(len(limits))
     if sentences := [
-        isolated.sentence(limits[order[each]], list(order[each]), remedy) for each in early.values()
+        isolated.sentence(limits[order[each]], list(rows[order[each]])) for each in early.values()
     ]:
         more = [f"So do {len(sentences) - 3} more shifts."] if len(sentences) > 3 else []
         complaint = " ".join(sentences[:3] + more)

@@ -105,5 +105,5 @@ def _spans(objective: Any, problem: Any, samples: np.ndarray, choice: Mapping[st
             trials, "y", by="sample", method="quadrature", random_seed=0, progressbar=False, **choice
         )["posterior"]
         for i in open_ended:
-            spans[i] = np.nanquantile(draws[objective.variables[i].rv.name], [0.0005, 0.998])
+            spans[i] = np.nanquantile(draws[objective.variables[i].rv.name], [0.001, 0.99])
     return spans
