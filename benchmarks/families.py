@@ -127,7 +127,7 @@ def contaminants():
                 "alpha": pm.Normal("alpha", 300, 100),
             }
             parts = [sf.ShiftedWeibull.dist(**priors), pm.Uniform.dist(y.min(), y.max())]
-            pm.Mixture("rt", pm.Dirichlet("shares", [20, 1.5]), parts, observed=y)
+            pm.Mixture("rt", pm.Dirichlet("shares", [60, 1.5]), parts, observed=y)
             pm.find_MAP(progressbar=False, jitter=False, return_inferencedata=True)
 
     timed(lambda: (fit(), peer(samples[0])))

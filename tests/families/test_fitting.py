@@ -96,7 +96,7 @@ def test_modes_with_flat_priors_match_a_scipy_search(family, kind):
 @every_family
 @pytest.mark.parametrize("kind", [*KINDS, "contaminated"])
 def test_intervals_are_honest(family, kind):
-    trials, options = observe(family, kind, 60, 80)
+    trials, options = observe(family, kind, 60 if kind == "trimmed" else 200, 80)
     how = (
         {"method": "nuts", "chains": 2, "draws": 500}
         if kind == "contaminated"
@@ -109,7 +109,7 @@ def test_intervals_are_honest(family, kind):
     covered = ((table["eti90_lb"][truth.index] < truth) & (truth < table["eti90_ub"][truth.index])).mean()
     print(family, kind, covered.round(2).tolist(), table["status"].iloc[:, 0].value_counts().to_dict())
     assert not (table["status"] == "invalid").any(axis=None)
-    assert covered.min() >= 0.78  # three Monte Carlo errors below 0.9
+    assert covered.min() >= 0.9 - 3 * np.sqrt(0.09 / len(table))  # three Monte Carlo errors
 
 
 @every_family

@@ -15,7 +15,7 @@ from shiftfit import families
 from shiftfit.declarations import expressions
 from shiftfit.distributions import classes, describing, graphs, scales
 
-SHARE_PRIOR = "Beta(1.5, 20)"
+SHARE_PRIOR = "Beta(1.5, 60)"
 
 
 @dataclass(frozen=True)

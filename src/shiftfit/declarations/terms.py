@@ -93,7 +93,12 @@ def build(formula: str, participant: str, frame: pd.DataFrame) -> Formula:
                 f'"{term}" has one level in the data, or only repeats earlier terms, so it has no effect to estimate.'
             )
         earlier = np.hstack([earlier, own @ basis])
-        labels = [re.sub(r"C\(([^(),]*)(?:,(?:[^()]|\([^()]*\))*)?\)", r"\1", spec.column_names[i]).replace("[T.", "[") for i in columns]
+        labels = [
+            re.sub(r"C\(([^(),]*)(?:,(?:[^()]|\([^()]*\))*)?\)", r"\1", spec.column_names[i]).replace(
+                "[T.", "["
+            )
+            for i in columns
+        ]
         labels = [re.sub(r"\[(.*?)\](?=:|$)", r" \1", label) for label in labels]
         terms.append(Term(str(term), columns, labels, centre, basis / unit, str(term) in varied))
     if not terms:

@@ -88,7 +88,7 @@ def _how_observed(given: dict[str, Any]) -> dict[str, Any]:
         return how
     if isinstance(share, bool):
         raise TypeError(
-            'In a model, contaminants is their share: a number, or a prior such as pm.Beta("share", 1.5, 20).'
+            'In a model, contaminants is their share: a number, or a prior such as pm.Beta("share", 1.5, 60).'
         )
     if observed is None and "low" not in how:
         raise ValueError("Without observed values, contaminants need within=(low, high) to lie in.")

@@ -142,9 +142,7 @@ def _flag_early_values(table: Groups, fitted: Fitted, made: plan.Plan) -> list[s
     for group, early in isolated.early_values(limits, table.edges).items():
         if fitted.diagnostics["status"][group] != "invalid":
             rows = table.row_labels[table.rows[early]]
-            sentences.append(
-                isolated.sentence(limits[early], list(rows))
-            )
+            sentences.append(isolated.sentence(limits[early], list(rows)))
             flagged[group], reasons[group] = len(early), f"{reasons[group]} {sentences[-1]}".strip()
     return sentences
 

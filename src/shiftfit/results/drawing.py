@@ -56,7 +56,9 @@ def line_style(mark: str) -> dict[str, Any]:
 def tidy(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     for axis in (axes.xaxis, axes.yaxis):  # steps of 2.5 make long labels collide
-        axis.set_major_locator(MaxNLocator(4 if axis is axes.xaxis else 5, steps=[1, 2, 5, 10], min_n_ticks=3))
+        axis.set_major_locator(
+            MaxNLocator(4 if axis is axes.xaxis else 5, steps=[1, 2, 5, 10], min_n_ticks=3)
+        )
 
 
 def note() -> Line2D:
