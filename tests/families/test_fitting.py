@@ -9,6 +9,7 @@ from scipy import optimize
 from support import few_or_many, fit_each, varied_samples
 
 import shiftfit as sf
+from shiftfit.distributions.graphs import evaluate
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -148,3 +149,11 @@ def test_pymcs_own_exgaussian_is_recognised():
         theirs = sf.find_map()
     ours = sf.fit(y, family="exgaussian", priors="flat")
     np.testing.assert_allclose(sf.quantities(theirs)["map"], sf.quantities(ours)["map"], rtol=1e-6)
+
+
+def test_a_window_far_in_a_tail_gives_no_spurious_density():
+    # As the Wald's mean goes to 0 its trimmed density is a difference of huge logs.
+    mu, lam = np.meshgrid(np.geomspace(1e-14, 100, 40), np.geomspace(1e-40, 1e3, 40))
+    dist = sf.ShiftedWald.dist(mu=mu, lam=lam, alpha=100, within=(370, 580))
+    [found] = evaluate(pm.logp(dist, 450.0))
+    assert found.max() < np.log(1 / 80)  # a falling density 80 past the window's start can be no higher

@@ -114,7 +114,9 @@ class Observation:
 
     def _mix(self, law: Law, genuine: Tensor, uniform: Tensor | None) -> Tensor:
         if self.low is not None:
-            genuine = genuine - law.log_mass(*self._window())
+            # Where the window is this improbable, the difference would be all rounding error.
+            kept = law.log_mass(*self._window())
+            genuine = pt.switch(kept > -1e7, genuine - kept, -np.inf)
         if self.share is None:
             return genuine
         # Factoring out the larger part keeps derivatives finite where the other is impossible.

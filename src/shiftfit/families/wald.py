@@ -20,7 +20,7 @@ IN_DATA_UNITS = ("mu",)
 BOUNDED = True
 DEFAULT_PRIORS = {
     "mu": "Gamma(2, 1 / sd)",
-    "lam": "LogNormal(log(3 * sd), 2)",
+    "lam": "InverseGamma(1, 3 * sd)",
     "alpha": "Normal(min, 5 * sd)",
 }
 
@@ -44,7 +44,11 @@ def log_cdf(elapsed: Tensor, mu: Tensor, lam: Tensor) -> Tensor:
 def log_survival(elapsed: Tensor, mu: Tensor, lam: Tensor) -> Tensor:
     a, second = _terms(elapsed, mu, lam)
     first = log_normal_cdf(-a)
-    return first + log1mexp(pt.minimum(second - first, -1e-100))
+    # Where a and b nearly meet, the two terms cancel. Their ratio then follows from its slope between the two.
+    middle, gap = pt.sqrt(lam * elapsed) / mu, 2 * pt.sqrt(lam / elapsed)
+    close = -gap * middle * pt.expm1(-log_mills_ratio_times(middle))
+    ratio = pt.switch(gap < 3e-4 * pt.maximum(middle, 1), close, second - first)
+    return first + log1mexp(pt.minimum(ratio, -1e-100))
 
 
 def quantile(probability: Tensor, mu: Tensor, lam: Tensor) -> Tensor:

@@ -144,4 +144,6 @@ def _summarise(values: np.ndarray, log_weights: np.ndarray, rule: Rule) -> Integ
             np.einsum("ijk->ik", pulls).std(axis=1, ddof=1).max() * np.sqrt(_COPIES) / sd if sd > 0 else 0.0
         )
         row[:] = origin + mean, sd, *(origin + smoothed), error
+    if weights.max() > 0.02:  # so few points carry the weight that their agreement means nothing
+        statistics[:, -1] = np.maximum(statistics[:, -1], 1.0)
     return Integral(statistics, float(log_evidence), log_weights, rule)
