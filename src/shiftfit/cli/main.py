@@ -1,6 +1,8 @@
 """The `shiftfit` command. This module imports nothing slow, so that --help answers at once."""
 
 import argparse
+import atexit
+import gc
 import io
 import random
 import sys
@@ -127,6 +129,9 @@ def _shared_flags(command: argparse.ArgumentParser) -> tuple[Any, Any]:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parser().parse_args(arguments)
+    if arguments is None:  # collecting while PyMC loads, and again at exit, takes a fifth of a short run
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label must not crash a console that lacks its letters
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

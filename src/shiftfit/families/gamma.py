@@ -41,7 +41,11 @@ def _log_nearer_tail(x: Tensor, k: Tensor) -> Tensor:
     # central difference, is good to about 1e-8.
     centre = disconnected_grad(k)
     step = 2e-4 * pt.minimum(centre, pt.sqrt(centre))
-    left, right = pt.switch(lower & ~far, x, centre), pt.switch(lower | far, centre, x)
+    inside = pt.switch(far, centre, x)
+    left, right = (
+        pt.switch(lower, inside, 1e-9),
+        pt.switch(lower, 1e-9, inside),
+    )  # the unused one is quick there
     before, at, after = (
         pt.log(pt.switch(lower, pt.gammainc(shape, left), pt.gammaincc(shape, right)))
         for shape in (centre - step, centre, centre + step)

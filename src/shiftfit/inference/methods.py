@@ -53,7 +53,11 @@ def warm_up(objective: Objective, method: str) -> None:
 def modes(
     objective: Objective, problem: Problem, columns: Sequence[np.ndarray], single_peak: bool = False
 ) -> Fitted:
-    found = _find_modes(objective, problem, columns, mode.SINGLE_PEAK if single_peak else mode.SCAN)
+    plain = objective.scalar_shift is not None and set(objective.likelihoods[0].observation.present()) <= {
+        "right"
+    }
+    effort = mode.SCAN_LIKELIHOOD if plain and objective.all_flat else mode.SCAN
+    found = _find_modes(objective, problem, columns, mode.SINGLE_PEAK if single_peak else effort)
     status = found.status
     if objective.likelihoods and (status == mode.AT_MINIMUM).any():
         # With nothing left beside the minimum, the density grows without limit as the scale shrinks.

@@ -15,8 +15,9 @@ if TYPE_CHECKING:
 
 STATUSES = np.array(["ok", "at_bound", "at_minimum", "no_mode"], dtype=object)
 OK, AT_BOUND, AT_MINIMUM, NO_MODE = range(4)
-# How hard to search: along the whole shift; only if Newton's method finds no interior peak; or not at all.
-SCAN, SINGLE_PEAK, CLIMB_ONLY = range(3)
+# How hard to search: along the whole shift; the same, without priors; only if Newton's method finds no
+# interior peak; or not at all.
+SCAN, SCAN_LIKELIHOOD, SINGLE_PEAK, CLIMB_ONLY = range(4)
 
 # Where the profile is visited: the log of the gap below the minimum, in sds of the data.
 _LOG_GAPS = np.array([-WALL - 1, -16, -9, -6, -4.3, -3, -2, -1.2, -0.5, 0.3, 1.2, 2.2, 3.5, 5, 7, 9, 11, 14])
@@ -79,7 +80,7 @@ def _search(
     shifts = 0
     for i in range(len(p)):
         shifts += p[i].bounded
-    if shifts > 1 or effort != SCAN:
+    if shifts > 1 or effort >= SINGLE_PEAK:
         for i in range(len(p)):
             trail[0, i] = p[i].x
         height = _climb_short_of_poles(s)
@@ -105,7 +106,7 @@ def _search(
             _sit_on_minimum(s, i, False)
         for k in range(len(nodes)):
             nodes[k] = math.log(q.spread) + log_gaps[k]
-        outcome = profile.search(s, i, nodes, trail)
+        outcome = profile.search(s, i, nodes, trail, effort == SCAN_LIKELIHOOD)
         if outcome == profile.RUNAWAY:
             return NO_MODE, np.nan
         if outcome == profile.POLE:

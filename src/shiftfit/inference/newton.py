@@ -22,7 +22,7 @@ def climb(s: Surface, tolerance: float) -> float:
         if value == -np.inf:
             return np.nan
         if not s.exact_hessian:
-            difference_hessian(s)
+            difference_hessian(s, tolerance > 0.01)
         damping = _find_step(s)
         gain, longest, reach = 0.0, 0.0, 1.0
         for i in range(len(p)):

@@ -19,10 +19,11 @@ _COARSE, _FINE = 0.02, 1e-5
 
 
 @inner
-def search(s: Surface, axis: int, nodes: np.ndarray, trail: np.ndarray) -> int:
+def search(s: Surface, axis: int, nodes: np.ndarray, trail: np.ndarray, flat: bool) -> int:
     """Leave the surface at the best point along `axis`, and say what kind of point it is.
 
-    `trail` is scratch space with three rows more than there are nodes, which rise.
+    `trail` is scratch space with three rows more than there are nodes, which rise. `flat` says that there
+    are no priors, which could put a peak anywhere.
     """
     q = s.p[axis]
     best, spare, begin = len(nodes), len(nodes) + 1, len(nodes) + 2
@@ -31,17 +32,17 @@ def search(s: Surface, axis: int, nodes: np.ndarray, trail: np.ndarray) -> int:
     middle = 0
     while middle < len(nodes) - 1 and nodes[middle] < q.x:
         middle += 1
-    last = _scan(s, axis, nodes, trail, middle, 1, -np.inf)
-    if last < middle:
+    first = _scan(s, axis, nodes, trail, middle, -1, -np.inf, flat)
+    if first > middle:
         _restore(s, trail[begin])
         return RUNAWAY
     _restore(s, trail[middle])
-    highest = -np.inf
-    for row in range(middle, last + 1):
-        highest = max(highest, trail[row, HEIGHT])
-    first = (
-        _scan(s, axis, nodes, trail, middle - 1, -1, highest) if trail[middle, POSITION] > q.floor else middle
-    )
+    highest, has_peak = -np.inf, False
+    for row in range(first, middle + 1):
+        highest, has_peak = max(highest, trail[row, HEIGHT]), has_peak or trail[row, SLOPE] > 0
+    last = middle
+    if trail[middle, POSITION] < q.ceiling:
+        last = _scan(s, axis, nodes, trail, middle + 1, 1, highest, flat and has_peak)
 
     outcome = RUNAWAY
     for row in range(first, last):
@@ -69,7 +70,14 @@ def search(s: Surface, axis: int, nodes: np.ndarray, trail: np.ndarray) -> int:
 
 @inner
 def _scan(
-    s: Surface, axis: int, nodes: np.ndarray, trail: np.ndarray, row: int, way: int, highest: float
+    s: Surface,
+    axis: int,
+    nodes: np.ndarray,
+    trail: np.ndarray,
+    row: int,
+    way: int,
+    highest: float,
+    brief: bool,
 ) -> int:
     """Visit the nodes from `row` on, in one direction. Returns the last row that was reached."""
     q = s.p[axis]
@@ -82,7 +90,10 @@ def _scan(
         at_end = position >= q.ceiling if way > 0 else position <= q.floor
         # Far from the data the profile levels off towards a limiting family, and rounding takes over.
         levelled = q.bounded and position > math.log(q.spread) + 6.5 and abs(slope) < 0.05
-        if at_end or levelled or (slope < 0 and height < highest - _HOPELESS):
+        # Well past its peak and flattening out, a likelihood only goes on to the pole or to that family.
+        beyond = way * (position - math.log(q.spread)) > (2 if way > 0 else 4)
+        spent = brief and beyond and slope < 0 and trail[row, CURVATURE] > 0
+        if at_end or levelled or spent or (slope < 0 and height < highest - _HOPELESS):
             return row
         row += way
     return row - way

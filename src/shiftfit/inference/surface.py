@@ -124,22 +124,31 @@ def value_and_slopes(s: Surface) -> float:
 
 
 @inner
-def difference_hessian(s: Surface) -> None:
-    """Central differences of the exact gradient, for a kernel that has no second derivatives."""
+def difference_hessian(s: Surface, rough: bool) -> None:
+    """Differences of the exact gradient, which must be current, for a kernel without second derivatives.
+
+    They are central, or with `rough` one-sided at half the cost.
+    """
     size = len(s.p)
     for i in range(size):
+        s.p[i].step = s.p[i].slope
+    for i in range(size):
         q = s.p[i]
-        centre = q.x
-        above, below = min(centre + 1e-4 * q.unit, q.ceiling), max(centre - 1e-4 * q.unit, q.floor)
+        centre, reach = q.x, (1e-5 if rough else 1e-4) * q.unit
+        above, below = min(centre + reach, q.ceiling), max(centre - reach, q.floor)
+        if rough and above > centre:
+            below = centre
         for j in range(size):
             s.hessian[i, j] = 0.0
         if centre == -np.inf:
             continue
         for side in range(2):
             q.x = below if side else above
-            value_and_slopes(s)
+            if q.x != centre:
+                value_and_slopes(s)
             for j in range(size):
-                s.hessian[i, j] += (-1 if side else 1) * s.p[j].slope / (above - below)
+                slope = s.p[j].step if q.x == centre else s.p[j].slope
+                s.hessian[i, j] += (-slope if side else slope) / (above - below)
         q.x = centre
         if s.hessian[i, i] < 0:
             width = 1 / math.sqrt(-s.hessian[i, i])
@@ -147,7 +156,7 @@ def difference_hessian(s: Surface) -> None:
     for i in range(size):
         for j in range(i):
             s.hessian[i, j] = s.hessian[j, i] = (s.hessian[i, j] + s.hessian[j, i]) / 2
-    value_and_slopes(s)
+        s.p[i].slope, s.p[i].rate = s.p[i].step, natural(s.p[i], s.p[i].x)[1]
 
 
 @intrinsic
