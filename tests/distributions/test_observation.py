@@ -125,3 +125,14 @@ def test_no_start_finds_a_higher_contaminated_peak(count):
             for s in starts
         )
         assert loss(found - [0, 0, 1e-9]) < best + 1e-5
+
+
+def test_staggered_censoring_matches_scipy():
+    life, stop = simulate(120), simulate(120, beta=130, seed=1).round(-1)
+    y, running = np.minimum(life, stop), life > stop
+    shape, shift, scale = stats.weibull_min.fit(
+        stats.CensoredData.right_censored(y, running), 2, loc=295, scale=100
+    )
+    np.testing.assert_allclose(
+        sf.summary(sf.fit(y, censored=running, priors="flat"))["map"], [shape, scale, shift], rtol=1e-4
+    )

@@ -1,6 +1,7 @@
 """A model's own log posterior density, rewritten in terms of a kernel's point."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -46,7 +47,7 @@ def log_density(
                 graphs.select_like(likelihood.law.shift, variable.rv, part) for part in (anchor, gap, cutoff)
             ]
             position = rvs.index(likelihood.rv)
-            if bound.is_bounded(variable.rv) and not likelihood.observation.present():
+            if bound.is_bounded(variable.rv) and _is_plain(likelihood):
                 [factors[position]] = replace_rvs_by_values([_unmasked(likelihood, *parts)], **in_values)
             else:
                 factors[position] = pt.switch(likelihood.event_limit <= parts[2], 0.0, factors[position])
@@ -71,12 +72,28 @@ def log_density(
     return graphs.rebuild([total], replaced, rewrite)[0], [*searched, *anchors, *cutoffs, with_jacobian]
 
 
+def _is_plain(likelihood: Likelihood) -> bool:
+    how = set(likelihood.observation.present())
+    scalars = all(tensor.ndim == 0 for tensor in likelihood.roles.values())
+    return not how or (how == {"right"} and scalars and likelihood.values.ndim == 1)
+
+
 def _unmasked(likelihood: Likelihood, anchor: Tensor, gap: Tensor, cutoff: Tensor) -> Tensor:
-    """Exact values above a bounded shift need no mask, whose derivatives would cost more than the density."""
-    law, values = likelihood.law, likelihood.values
-    kept = values > cutoff
+    """Events above a bounded shift need no mask, whose derivatives would cost more than the density."""
+    law, values, right = likelihood.law, likelihood.values, likelihood.observation.right
+    kept = values > cutoff if right is None else (values > cutoff) & pt.eq(right, 0)
     elapsed = (pt.switch(kept, values, values.max()) - anchor).clip(0, np.inf) + gap
     total = (kept * law.family.log_density(elapsed, *law.parameters)).sum()
+    if right is not None:
+        # Survival can be costly, so it is computed for the censored values alone, and once for a deadline.
+        latest = pt.switch(right > 0, values, -np.inf).max()
+        count = ((right > 0) & (values < latest)).sum() + 1
+        ordered = pt.sort(pt.switch((right > 0) & (values < latest), values, np.inf))
+        times = pt.minimum(ordered, pt.maximum(latest, values.min()))
+        weights = pt.switch(pt.isinf(ordered), ((right > 0) & pt.eq(values, latest)).sum(), 1.0)
+        # Slicing what depends on the point keeps these arrays of one length until they are in the kernel.
+        past, weights = (times - anchor)[:count], pt.maximum(weights, pt.minimum(cutoff, 0.0))[:count]
+        total += (weights * replace(law, shift=-gap).log_survival(past)).sum()
     return total + _penalty(law.conditions())
 
 

@@ -22,6 +22,7 @@ from pytensor.graph import Constant
 from pytensor.graph.traversal import toposort
 from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.tensor import TensorVariable as Tensor
+from pytensor.tensor.basic import ScalarFromTensor
 from pytensor.tensor.elemwise import DimShuffle
 
 from shiftfit.distributions import graphs
@@ -62,19 +63,17 @@ def hoist(value: Tensor, point: Sequence[Tensor], varied: int) -> tuple[Density,
     return Density(value, point, varied, work), hoisted
 
 
-def _squeezed(tensor: Tensor) -> Tensor:
-    padded = (
-        tensor.owner is not None
-        and isinstance(tensor.owner.op, DimShuffle)
-        and tensor.owner.op.is_expand_dims
-    )
-    return _squeezed(tensor.owner.inputs[0]) if padded else tensor
+def _squeezed(variable: Any) -> Any:
+    """Without axes of length 1 that were added to it, or its conversion to an index."""
+    op = variable.owner.op if variable.owner is not None else None
+    wrapped = isinstance(op, ScalarFromTensor) or (isinstance(op, DimShuffle) and op.is_expand_dims)
+    return _squeezed(variable.owner.inputs[0]) if wrapped else variable
 
 
 def _worth_hoisting(variable: Any) -> bool:
+    variable = _squeezed(variable)
     if not isinstance(variable.type, pt.TensorType):
         return False
-    variable = _squeezed(variable)
     if not isinstance(variable, Constant):
         return True
     if variable.ndim == 0:
