@@ -58,7 +58,7 @@ def by_hand(trials):
             bounds_fn=lambda *_: (None, pm.math.constant(lowest - 0.0005))
         )
         alpha = pm.Normal("alpha", *shift, shape=len(lowest), default_transform=below, initval=lowest - 0.03)
-        effect = pm.ZeroSumNormal("beta_effect", 0.5, shape=level.max() + 1)
+        effect = pm.ZeroSumNormal("beta_effect", 0.5, shape=int(level.max()) + 1)
         parameters = gamma[person], beta[person] * pm.math.exp(effect)[level], alpha[person]
         pm.CustomDist("rt", *parameters, dist=shifted, observed=trials["rt"].values)
     return model
