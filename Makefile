@@ -1,15 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
+UV := .venv/uv/bin/uv
 READY := .venv/.ready
 
-.PHONY: demo test validate paper bench pins
+.PHONY: demo test validate versions lowest-direct highest paper bench pins
 
 # uv, installed into a scratch environment, finds Python 3.12 and installs in seconds.
 $(READY): pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv/uv
 	.venv/uv/bin/pip install --quiet uv
-	.venv/uv/bin/uv venv --quiet --allow-existing --no-project .venv
-	.venv/uv/bin/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements.txt -e .
+	$(UV) venv --quiet --allow-existing --no-project .venv
+	$(UV) pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements.txt -e .
 	touch $@
 
 demo: $(READY)
@@ -28,6 +29,17 @@ test: $(READY)
 validate: $(READY)
 	$(BIN)/pytest -n 2 -m slow -rP
 
+versions: lowest-direct highest
+	echo pymc-extras | $(UV) pip compile --quiet - | grep '^pymc-extras==' \
+		| $(UV) pip compile --quiet - pyproject.toml | grep '^pymc'
+
+# The tests, with the oldest or the newest versions that pyproject.toml allows.
+lowest-direct highest: $(READY)
+	$(UV) venv --quiet --clear --no-project .venv/$@
+	$(UV) pip compile --quiet --python .venv/$@ --resolution $@ pyproject.toml > .venv/$@/pins.txt
+	$(UV) pip install --quiet --python .venv/$@ -r .venv/$@/pins.txt -e '.[dev,dask,bambi]'
+	.venv/$@/bin/pytest -n 2 --dist loadgroup
+
 paper: $(READY)
 	$(BIN)/python examples/paper.py output/paper
 
@@ -35,5 +47,5 @@ bench: $(READY)
 	$(BIN)/python benchmarks/run.py
 
 pins:
-	.venv/uv/bin/uv pip compile --quiet --universal --python-version 3.12 --all-extras --no-header --no-annotate \
+	$(UV) pip compile --quiet --universal --python-version 3.12 --all-extras --no-header --no-annotate \
 		pyproject.toml -o requirements.txt

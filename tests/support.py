@@ -1,5 +1,6 @@
 """Reference cases, public data and independent estimators that tests share."""
 
+import inspect
 import json
 import os
 from pathlib import Path
@@ -16,6 +17,7 @@ HARD_CASES = json.loads((ROOT / "tests/data/hard_cases.json").read_text())
 # Other people's data are not in the repository.
 PUBLIC = Path(os.environ.get("SHIFTFIT_PUBLIC_DATA", ROOT.parent / "shared"))
 PARAMETERS = ["gamma", "beta", "alpha"]
+FIND_MAP_RETURNS_A_TREE = "return_inferencedata" in inspect.signature(pm.find_MAP).parameters  # from PyMC 6.4
 
 
 def cases(section, keep=lambda case: True):
@@ -58,9 +60,19 @@ def flat_model(y, **how):
     return model_of(y, pm.HalfFlat.dist(), pm.HalfFlat.dist(), pm.Flat.dist(), **how)
 
 
+def plain_mode(model):
+    """What `pm.find_MAP` gives for each free variable."""
+    if not FIND_MAP_RETURNS_A_TREE:
+        point = pm.find_MAP(model=model, progressbar=False)
+        return pd.Series({rv.name: float(point[rv.name]) for rv in model.free_RVs})
+    return sf.summary(pm.find_MAP(model=model, progressbar=False, jitter=False, return_inferencedata=True))[
+        "map"
+    ]
+
+
 def assert_matches_reference(table, case, rtol=1e-5):
     expected = case.get("mode", {})
-    assert table["status"].iloc[0] == case.get("status", table["status"].iloc[0])
+    assert table["status"].iloc[0] == case["status"]
     if not expected:
         assert table["map"].isna().all()
     for name, value in expected.items():

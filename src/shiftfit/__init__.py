@@ -7,36 +7,28 @@ __version__ = "0.1.0"
 FORMAT = 1  # of saved results
 
 # PyMC and ArviZ take seconds to import, so each name loads its module on first use.
-_MODULES = {
-    "DataWarning": "distributions.checks",
-    "ExGaussian": "distributions.classes",
-    "SamplingWarning": "distributions.checks",
-    "Shift": "distributions.bound",
-    "ShiftedGamma": "distributions.classes",
-    "ShiftedLogNormal": "distributions.classes",
-    "ShiftedWald": "distributions.classes",
-    "ShiftedWeibull": "distributions.classes",
-    "bambi_family": "declarations.bambi",
-    "compare": "results.leave_one_out",
-    "expected_posterior": "studies.expected",
-    "find_map": "inference.single",
-    "fit": "inference.many",
-    "hierarchical": "inference.hierarchical",
-    "loo": "results.leave_one_out",
-    "plot_expected_posterior": "studies.plot_grids",
-    "plot_fit": "results.plot_fit",
-    "plot_groups": "results.plot_groups",
-    "plot_pair": "results.plot_parameters",
-    "plot_posterior": "results.plot_parameters",
-    "plot_recovery": "studies.plot_recovery",
-    "plot_shrinkage": "results.plot_shrinkage",
-    "plot_surfaces": "studies.plot_grids",
-    "predict": "inference.hierarchical",
-    "quantities": "results.quantities",
-    "recovery": "studies.recovery",
-    "sample": "inference.single",
-    "summary": "results.summary",
+_NAMES = {
+    "declarations.bambi": "bambi_family",
+    "declarations.classes": "ExGaussian ShiftedGamma ShiftedLogNormal ShiftedWald ShiftedWeibull",
+    "declarations.hierarchical": "hierarchical",
+    "declarations.prediction": "predict",
+    "declarations.shift": "Shift",
+    "fitting.fit": "fit",
+    "fitting.models": "find_map sample",
+    "messages": "DataWarning SamplingWarning",
+    "plots.fit": "plot_fit",
+    "plots.groups": "plot_groups",
+    "plots.parameters": "plot_pair plot_posterior",
+    "plots.shrinkage": "plot_shrinkage",
+    "results.leave_one_out": "compare loo",
+    "results.quantities": "quantities",
+    "results.summary": "summary",
+    "studies.expected": "expected_posterior",
+    "studies.plot_grids": "plot_expected_posterior plot_surfaces",
+    "studies.plot_recovery": "plot_recovery",
+    "studies.recovery": "recovery",
 }
+_MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
 __all__ = list(_MODULES)
 
 

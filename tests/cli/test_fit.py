@@ -124,11 +124,11 @@ def test_an_input_is_never_overwritten_and_a_failure_leaves_no_file(trials, tmp_
     assert main(["fit", trials, "--column", "rt", "--out", trials]) == 1
     assert Path(trials).read_bytes() == before
 
-    def fail(self, path, **options):
+    def fail(path, content):
         path.write_text("half")
         raise OSError("disk full")
 
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", fail)
+    monkeypatch.setattr(Path, "write_bytes", fail)
     assert main(["fit", trials, "--column", "rt", "--save", str(tmp_path / "r.nc")]) == 1
     assert [path.name for path in tmp_path.iterdir()] == ["trials.csv"]
 

@@ -2,14 +2,13 @@ import numpy as np
 import pymc as pm
 import pytest
 from scipy import stats
-from support import model_of, public, rouder, simulate
+from support import model_of, plain_mode, public, rouder, simulate
 
 import shiftfit as sf
-from shiftfit.distributions.graphs import evaluate
+from shiftfit.graphs import evaluate
 
 RT = simulate(40, alpha=250)
 RT += 254 - RT.min()
-PLAIN = {"progressbar": False, "jitter": False, "return_inferencedata": True}
 
 
 def highest_shift(model, name="alpha"):
@@ -30,10 +29,7 @@ def highest_shift(model, name="alpha"):
 )
 def test_plain_pymc_works_with_a_prior_that_reaches_past_the_minimum(prior):
     model = model_of(RT, alpha=prior)
-    plain = pm.find_MAP(model=model, **PLAIN)
-    assert plain.posterior["alpha"].item() == pytest.approx(
-        sf.find_map(model).posterior["alpha"].item(), abs=0.05
-    )
+    assert plain_mode(model)["alpha"] == pytest.approx(sf.find_map(model).posterior["alpha"].item(), abs=0.05)
     draws = pm.sample(300, chains=2, model=model, random_seed=1, quiet=True).posterior["alpha"]
     assert 200 < draws.mean() < draws.max() < 254
 
@@ -132,7 +128,7 @@ def test_plain_find_map_reaches_the_interior_mode_of_real_cells():
         pm.set_data({"y": cells.get_group(tuple(key)).to_numpy(float)}, model=model)
         mode = sf.summary(sf.find_map(model))
         if mode["status"].iloc[0] == "ok" and len(reached) < 50:
-            plain = sf.summary(pm.find_MAP(model=model, **PLAIN))["map"]
+            plain = plain_mode(model)
             assert np.isfinite(plain).all()
             reached.append(((plain - mode["map"]).abs() < 0.02 * mode["se"]).all())
     assert len(reached) == 50

@@ -6,7 +6,7 @@ from scipy import optimize, stats
 from support import PARAMETERS, few_or_many, fit_each, flat_model, model_of, public, simulate
 
 import shiftfit as sf
-from shiftfit.distributions.graphs import evaluate
+from shiftfit.graphs import evaluate
 
 LAW = stats.weibull_min(2, 300, 100)
 

@@ -7,7 +7,7 @@ from scipy import stats
 from support import cases
 
 import shiftfit as sf
-from shiftfit.distributions.graphs import evaluate
+from shiftfit.graphs import evaluate
 
 DOMAINS = {
     "gamma": testing.Domain([0, 0.5, 1, 2.5, np.inf]),

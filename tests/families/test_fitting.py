@@ -9,7 +9,7 @@ from scipy import optimize
 from support import few_or_many, fit_each, varied_samples
 
 import shiftfit as sf
-from shiftfit.distributions.graphs import evaluate
+from shiftfit.graphs import evaluate
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

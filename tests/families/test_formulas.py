@@ -7,9 +7,8 @@ from family_table import FAMILIES, every_family, in_scipy
 from scipy import stats
 
 from shiftfit import families
-from shiftfit.distributions import classes
-from shiftfit.distributions.graphs import evaluate
-from shiftfit.distributions.numeric import NumpyFunction
+from shiftfit.declarations import classes
+from shiftfit.graphs import NumpyFunction, evaluate
 
 PROBABILITIES = np.array([1e-9, 0.01, 0.3, 0.5, 0.9, 1 - 1e-9])
 

@@ -5,7 +5,8 @@ from scipy import integrate, stats
 from support import flat_model, model_of, simulate
 
 import shiftfit as sf
-from shiftfit.studies import design, surfaces
+from shiftfit.declarations import classes
+from shiftfit.studies import surfaces
 
 FOUR = np.array([303.0, 320, 370, 407])
 BOX = {"gamma": (0.5, 4), "beta": (20, 200)}
@@ -57,7 +58,7 @@ def test_the_expected_posterior_is_the_average_of_normalised_posteriors():
     found = sf.expected_posterior(
         paper.LOW, 8, paper.interval_prior(), replications=5, points=9, random_seed=1
     )
-    samples = design.simulate("weibull", paper.LOW, (5, 8), np.random.default_rng(1))
+    samples = classes.simulate("weibull", paper.LOW, (5, 8), np.random.default_rng(1))
     nodes = np.meshgrid(found["gamma"], found["beta"], found["alpha"], indexing="ij")
     expected = sum(each / each.sum() for each in (likelihood(*nodes, y) for y in samples)) / 5
     np.testing.assert_allclose(found["density"] / found["density"].sum(), expected, atol=1e-12)

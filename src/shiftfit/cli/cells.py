@@ -9,23 +9,8 @@ import pandas as pd
 
 from shiftfit.cli.reading import key
 
-_MISSING = {
-    "",
-    "null",
-    "none",
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "<na>",
-    "undefined",
-    ".",
-    "-",
-    "--",
-    "–",
-    "[]",
-    "#null!",
-}
+_MISSING = {"", "null", "none", "na", "n/a", "#n/a", "nan", "<na>", "undefined", "#null!"}
+_MISSING |= {".", "-", "--", "–", "[]"}
 # A label in lower case may be a condition, as in a cue of "none".
 MISSING_LABELS = ["", "NA", "N/A", "#N/A", "n/a", "NaN", "nan", "null", "NULL", "None"]
 # Names a row for a message, from its index.

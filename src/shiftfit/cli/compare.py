@@ -6,6 +6,7 @@ import numpy as np
 
 from shiftfit import families
 from shiftfit.cli import fitting, outputs, screen, trials
+from shiftfit.results.reader import Result
 
 
 def run(flags: argparse.Namespace) -> None:
@@ -19,13 +20,12 @@ def run(flags: argparse.Namespace) -> None:
 
     method = "nuts" if flags.contaminants is True else "quadrature"
     results = {name: fitting.fit(loaded, flags, family=name, method=method) for name in names}
-    fitting.count_trimmed(loaded, results[names[0]])
+    fitting.count_trimmed(loaded, Result(results[names[0]]))
     with fitting.quiet():
         overall, groups = rankings(results)
     groups = groups.rename_axis(index={"model": "family"})
-    groups["reason"] = np.column_stack(
-        [each["diagnostics"].dataset["reason"].values.ravel() for each in results.values()]
-    ).ravel()
+    reasons = [Result(each).diagnostics["reason"] for each in results.values()]
+    groups["reason"] = np.column_stack(reasons).ravel()
     if flags.out:
         outputs.write_csv(outputs.flat(groups), flags.out)
 

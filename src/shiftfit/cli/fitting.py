@@ -11,7 +11,8 @@ import xarray as xr
 import shiftfit as sf
 from shiftfit import families
 from shiftfit.cli.trials import Trials
-from shiftfit.declarations import files
+from shiftfit.messages import DataWarning, SamplingWarning
+from shiftfit.results.reader import Result
 
 _OF_SAMPLING = ("draws", "chains", "tune", "target_accept", "cores")
 
@@ -34,10 +35,12 @@ def priors(flags: argparse.Namespace) -> str | dict[str, str] | None:
     return dict.fromkeys(families.get(flags.family).LABELS, "flat") | named if named else "flat"
 
 
-def declaration(flags: argparse.Namespace) -> files.Declaration | None:
+def declaration(flags: argparse.Namespace) -> Any:
     if flags.model is None:
         return None
-    declare = files.load(flags.model)
+    from shiftfit.declarations.choosing import load
+
+    declare = load(flags.model)
 
     def guarded(y: Any) -> None:
         try:
@@ -45,9 +48,7 @@ def declaration(flags: argparse.Namespace) -> files.Declaration | None:
         except ValueError:
             raise
         except Exception as error:
-            raise ValueError(
-                f"declare(y) in {flags.model} failed: {type(error).__name__}: {error}"
-            ) from error
+            raise ValueError(f"{flags.model} failed: {type(error).__name__}: {error}") from error
 
     return guarded
 
@@ -55,10 +56,8 @@ def declaration(flags: argparse.Namespace) -> files.Declaration | None:
 @contextmanager
 def quiet() -> Iterator[None]:
     """The commands print what shiftfit's own warnings say, group by group."""
-    from shiftfit.distributions import checks
-
     with warnings.catch_warnings():
-        for category in (checks.DataWarning, checks.SamplingWarning):
+        for category in (DataWarning, SamplingWarning):
             warnings.simplefilter("ignore", category)
         yield
 
@@ -70,52 +69,27 @@ def fit(trials: Trials, flags: argparse.Namespace, **options: Any) -> xr.DataTre
             try:
                 import distributed
             except ImportError:
-                raise ValueError(
-                    '--dask needs Dask. Install shiftfit with its extra: pip install ".[dask]"'
-                ) from None
-            options["executor"] = stack.enter_context(distributed.Client(flags.dask)).get_executor()
-        return sf.fit(
-            trials.frame,
-            random_seed=flags.seed,
-            progressbar=not flags.no_progress,
-            **trials.options,
-            **options,
-        )
+                raise ValueError('--dask needs Dask. Install it with: pip install ".[dask]"') from None
+            options["executor"] = stack.enter_context(distributed.Client(flags.dask))
+        options |= {"random_seed": flags.seed, "progressbar": not flags.no_progress}
+        return sf.fit(trials.frame, **trials.options, **options)
 
 
-def fit_hierarchy(
-    trials: Trials, flags: argparse.Namespace, effects: dict[str, str], methods: Sequence[str]
-) -> dict[str, xr.DataTree]:
+def fit_hierarchy(trials: Trials, flags: argparse.Namespace, effects: Any, methods: Any) -> dict[str, Any]:
     given = priors(flags)
     if trials.options["by"] or flags.model or flags.dask or given == "flat" or "quadrature" in methods:
-        raise ValueError(
-            "--participant fits one hierarchical model, "
-            "so it cannot go with --by, --model, --dask, flat priors or quadrature."
-        )
+        raise ValueError("--participant cannot go with --by, --model, --dask, flat priors or quadrature.")
     options = {name: value for name, value in trials.options.items() if name != "by"}
+    options |= {"participant": flags.participant, "effects": effects, "family": flags.family, "priors": given}
     sampling = {name: getattr(flags, name) for name in _OF_SAMPLING}
+    sampling |= {"random_seed": flags.seed, "quiet": flags.no_progress}
     with quiet():
-        model = sf.hierarchical(
-            trials.frame,
-            participant=flags.participant,
-            effects=effects,
-            family=flags.family,
-            priors=given,
-            **options,
-        )
-        sampling |= {"random_seed": flags.seed, "quiet": flags.no_progress}
-        return {
-            method: sf.find_map(model) if method == "map" else sf.sample(model, **sampling)
-            for method in methods
-        }
+        model = sf.hierarchical(trials.frame, **options)
+        return {m: sf.find_map(model) if m == "map" else sf.sample(model, **sampling) for m in methods}
 
 
-def count_trimmed(trials: Trials, result: xr.DataTree) -> None:
+def count_trimmed(trials: Trials, result: Result) -> None:
     """Bring the account up to date with the rows that a result used."""
-    observations = result["observations"].dataset
-    used = (
-        trials.frame.index[observations["row"].values]
-        if "row" in observations
-        else result["constant_data"].dataset["trial"].values
-    )
-    trials.leave_out(~trials.frame.index.isin(used), "outside --within")
+    rows = trials.frame.index
+    used = rows[result.rows] if result.participants is None else result.participants["trial"].values
+    trials.leave_out(~rows.isin(used), "outside --within")

@@ -105,7 +105,7 @@ def _shared_flags(command: argparse.ArgumentParser) -> tuple[Any, Any]:
     observed(
         "--within", metavar="LOW,HIGH", help="times outside were or will be trimmed; one end may be empty"
     )
-    observed("--resolution", type=float, metavar="STEP", help="the step that times were rounded to")
+    observed("--resolution", type=float, metavar="STEP", help="the step that times were rounded to, or 0")
     observed(
         "--contaminants",
         nargs="?",

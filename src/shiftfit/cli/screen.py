@@ -2,7 +2,9 @@
 
 import pandas as pd
 
-_MOST_ROWS, _MOST_REASONS = 60, 6
+from shiftfit.results.reader import Result
+
+_MOST_ROWS, _MOST_REASONS = 60, 6  # about a screenful
 _DETAILS = ["reason", "error", "mcse_mean", "ess_tail", "divergences", "log_evidence"]
 
 
@@ -13,22 +15,29 @@ def show_table(table: pd.DataFrame, digits: str = "{:.5g}") -> None:
         print(f"... and {len(table) - len(shown):,} more rows, which --out writes to a file.")
 
 
+def population_rows(summary: pd.DataFrame, result: Result) -> pd.DataFrame:
+    """For a hierarchical model, the rows that are not about one person. Otherwise all."""
+    personal = [name for name, array in result.draws.items() if result.participant_dim in array.dims]
+    return summary[[name.partition("[")[0] not in personal for name in summary.index.get_level_values(-1)]]
+
+
+def groups_by_reason(reasons: pd.Series) -> list[tuple[str, list[str]]]:
+    """The commonest first, from a column that is indexed by the groups and one level more."""
+    groups: dict[str, dict[str, None]] = {}
+    for label, reason in reasons[reasons != ""].items():
+        group = ", ".join(map(str, label[:-1])) if isinstance(label, tuple) else ""
+        groups.setdefault(reason, {})[group] = None
+    return sorted(((reason, list(names)) for reason, names in groups.items()), key=lambda each: -len(each[1]))
+
+
 def show_reasons(reasons: pd.Series) -> None:
-    """One line for each distinct reason, from a column that is indexed by the groups and one level more."""
-    grouped = reasons.index.nlevels > 1
-    reasons = reasons[reasons != ""]
-    found = [
-        (reason, some.index.droplevel(-1).unique() if grouped else [])
-        for reason, some in reasons.groupby(reasons.values)
-    ]
-    for reason, groups in sorted(found, key=lambda each: -len(each[1]))[:_MOST_REASONS]:
-        named = "; ".join(
-            ", ".join(map(str, each)) if isinstance(each, tuple) else str(each) for each in groups[:3]
-        )
+    distinct = groups_by_reason(reasons)
+    for reason, groups in distinct[:_MOST_REASONS]:
+        named = "; ".join(groups[:3])
         where = f"{len(groups):,} groups, such as {named}" if len(groups) > 3 else f"Group {named}"
-        print(printable(f"\n{where}: {reason}" if grouped else f"\n{reason}"))
-    if len(found) > _MOST_REASONS:
-        print(f"... and {len(found) - _MOST_REASONS:,} more reasons, which --out writes to a file.")
+        print(printable(f"\n{where}: {reason}" if named else f"\n{reason}"))
+    if len(distinct) > _MOST_REASONS:
+        print(f"... and {len(distinct) - _MOST_REASONS:,} more reasons, which --out writes to a file.")
 
 
 def printable(text: str) -> str:

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from shiftfit.cli import cells, reading
+from shiftfit.data.options import KINDS
 
-MOST_GROUPS = 1_000_000
+MOST_GROUPS = 1_000_000  # whose table is some hundred megabytes of text
 _DECIMAL = {"point": ".", "comma": ","}
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 
@@ -177,8 +178,6 @@ def _leave_out_unusable_times(trials: Trials, flags: argparse.Namespace) -> None
     if flags.interval_end:  # an interval may well start at 0
         nonpositive &= ~(frame[flags.interval_end] > 0)
     if flags.censored:
-        from shiftfit.distributions.options import KINDS
-
         running = frame[flags.censored].str.lower().map(KINDS) == "right"
         for row in frame.index[running & (missing | nonpositive)][:1]:
             raise ValueError(
@@ -192,8 +191,6 @@ def _leave_out_unusable_times(trials: Trials, flags: argparse.Namespace) -> None
 
 
 def _check_censoring(flags: pd.Series) -> None:
-    from shiftfit.distributions.options import KINDS
-
     for row in flags.index[~flags.str.lower().isin(KINDS)][:1]:
         raise ValueError(
             f'Column "{flags.name}" has "{flags[row]}" in row {row}. It takes 1 or 0, or none, right, left or interval.'

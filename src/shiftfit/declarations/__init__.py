@@ -1,1 +1,1 @@
-"""From priors to a model."""
+"""From data and priors to a model."""

@@ -3,7 +3,7 @@
 from typing import Any
 
 from shiftfit import families
-from shiftfit.distributions import classes
+from shiftfit.declarations import classes
 
 
 def bambi_family(family: str = "weibull") -> Any:
@@ -15,14 +15,8 @@ def bambi_family(family: str = "weibull") -> Any:
     try:
         import bambi
     except ImportError:
-        raise ImportError(
-            'Bambi is not installed. Install shiftfit with its extra: pip install ".[bambi]"'
-        ) from None
+        raise ImportError('Bambi is not installed. Add it with: pip install ".[bambi]"') from None
     law = families.get(family)
-    names = list(law.LABELS)
-    likelihood = bambi.Likelihood(
-        law.TITLE, params=names, parent="mu" if "mu" in names else "beta", dist=classes.for_family(family)
-    )
-    return bambi.Family(
-        law.TITLE, likelihood, {name: "identity" if name in law.REAL else "log" for name in names}
-    )
+    links = {name: "identity" if name in law.REAL else "log" for name in law.LABELS}
+    parent, dist = "mu" if "mu" in links else "beta", classes.for_family(family)
+    return bambi.Family(law.TITLE, bambi.Likelihood(law.TITLE, list(links), parent, dist), links)

@@ -4,23 +4,18 @@ import ast
 import difflib
 import inspect
 import math
-import operator
 from collections.abc import Mapping
+from operator import add, mul, sub, truediv
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions import continuous
 
-_LONGEST = 200
-_OPERATORS: dict[type, Any] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.Pow: operator.pow,
-}
+from shiftfit._compat.pymc import continuous
+
+_LONGEST = 200  # characters, which also limits how deep the text can nest
+_OPERATORS: dict[type, Any] = {ast.Add: add, ast.Sub: sub, ast.Mult: mul, ast.Div: truediv, ast.Pow: pow}
 _FUNCTIONS = {"log": (math.log, pt.log), "exp": (math.exp, pt.exp), "sqrt": (math.sqrt, pt.sqrt)}
 _DISTRIBUTIONS = {name.lower(): name for name in continuous.__all__}
 
@@ -44,16 +39,11 @@ def parse(text: str, scales: Mapping[str, Any]) -> Any:
 
 def _distribution(name: str, arguments: list[Any], keywords: dict[str, Any]) -> Any:
     if name.lower() not in _DISTRIBUTIONS:
-        near = difflib.get_close_matches(name.lower(), _DISTRIBUTIONS, n=1, cutoff=0)
-        raise ValueError(
-            f'"{name}" is not a continuous distribution of PyMC; the nearest is {_DISTRIBUTIONS[near[0]]}'
-        )
+        nearest = _DISTRIBUTIONS[difflib.get_close_matches(name.lower(), _DISTRIBUTIONS, n=1, cutoff=0)[0]]
+        raise ValueError(f'"{name}" is not a continuous distribution of PyMC; the nearest is {nearest}')
     dist = getattr(pm, _DISTRIBUTIONS[name.lower()]).dist
-    known = [
-        p.name
-        for p in inspect.signature(dist).parameters.values()
-        if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
-    ]
+    parameters = inspect.signature(dist).parameters.values()
+    known = [each.name for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
     if not set(keywords) <= set(known) or len(arguments) > len(known):
         raise ValueError(f"{name} takes {', '.join(known) or 'no arguments'}")
     return dist(*arguments, **keywords)

@@ -1,17 +1,18 @@
 """Rough facts about each participant's own data, which scale the priors and guide the sampler."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pytensor.tensor as pt
 
-from shiftfit.distributions import graphs, scales
-from shiftfit.distributions.numeric import NumpyFunction
+from shiftfit import graphs
+from shiftfit.data.groups import Groups
+from shiftfit.distributions import scales
 from shiftfit.distributions.observation import Observation
 from shiftfit.families import Family
 
 _BORROWED = 4  # values' worth of the typical spread, which steadies a person with few trials
+_GAP_IN_SDS, _GAP_FADING = 2.0, 0.55  # at a typical shape, the shift lies 2 sd / n ** 0.55 below the minimum
 
 
 @dataclass(frozen=True)
@@ -22,48 +23,43 @@ class People:
     sd: np.ndarray
 
     @property
+    def typical(self) -> dict[str, float]:
+        """What the priors are scaled by."""
+        medians = {name: float(np.median(getattr(self, name))) for name in ("min", "mean", "sd")}
+        return medians | {"total_sd": float(np.hypot(medians["sd"], self.mean.std()))}
+
+    @property
     def gap(self) -> np.ndarray:
         """How far below a person's minimum the shift lies, at a typical shape. NaN without events."""
-        return np.where(self.events > 0, 2 * self.sd * np.maximum(self.events, 1) ** -0.55, np.nan)
+        return np.where(self.events > 0, _GAP_IN_SDS * self.sd / self.events.clip(1) ** _GAP_FADING, np.nan)
 
 
-def describe(samples: Sequence[np.ndarray], censored: Sequence[np.ndarray], contaminated: bool) -> People:
-    """From each person's values, and which of them are right-censored."""
-    values, right = pt.dvector(), pt.dvector()
-    measure = NumpyFunction([values, right], scales.of(values, Observation(right=right), contaminated))
-    events = np.array([(each == 0).sum() for each in censored])
-    found = np.full((3, len(samples)), np.nan)
-    varied = np.zeros(len(samples), bool)
-    for person in np.flatnonzero(events).tolist():
-        found[:, person] = measure(samples[person], censored[person])
-        varied[person] = np.ptp(samples[person][censored[person] == 0]) > 0
-    typical_sd = np.median(found[2, varied]) if varied.any() else np.concatenate(samples).std()
-    own = np.where(varied, events - 1, 0)
-    found[2] = np.sqrt((own * np.nan_to_num(found[2]) ** 2 + _BORROWED * typical_sd**2) / (own + _BORROWED))
-    return People(events, *np.where(np.isnan(found), np.nanmedian(found, axis=1, keepdims=True), found))
+def describe(by_person: Groups, contaminated: bool) -> People:
+    value, right = pt.dvector(), pt.dvector()
+    measure = graphs.NumpyFunction([value, right], scales.of(value, Observation(right=right), contaminated))
+    values = by_person.columns["value"]
+    running = by_person.columns.get("right", np.zeros(len(values)))
+    events = by_person.reduce(np.add, running == 0)
+    sizes, varied = np.full((3, len(events)), np.nan), np.zeros(len(events), bool)
+    for person in np.flatnonzero(events):
+        rows = slice(*by_person.edges[person : person + 2])
+        sizes[:, person] = measure(values[rows], running[rows])
+        varied[person] = np.ptp(values[rows][running[rows] == 0]) > 0
+    typical_sd = np.median(sizes[2, varied]) if varied.any() else values.std()
+    weight = np.where(varied, events - 1, 0)
+    squares = weight * np.nan_to_num(sizes[2]) ** 2 + _BORROWED * typical_sd**2
+    sizes[2] = np.sqrt(squares / (weight + _BORROWED))
+    return People(events, *np.where(np.isnan(sizes), np.nanmedian(sizes, axis=1, keepdims=True), sizes))
 
 
 def information(family: Family) -> dict[str, float]:
-    """Fisher's information in one value of a typical shape, on the log of each positive parameter.
-
-    That on the shift is for data of sd 1.
-    """
-    names = list(family.LABELS)
-    own = graphs.evaluate(*family.start(pt.constant(2.0 if family.BOUNDED else 0.8), pt.constant(1.0)))
-    [elapsed] = graphs.evaluate(
-        family.quantile(pt.as_tensor(np.linspace(0.02, 0.98, 25)), *map(pt.as_tensor, own))
-    )
-
-    def log_density(name: str, step: float) -> np.ndarray:
-        moved = [
-            v if n != name else v + step if n in family.REAL else v * np.exp(step)
-            for n, v in zip(names, own, strict=False)
-        ]
-        return graphs.evaluate(
-            family.log_density(pt.as_tensor(elapsed - step * (name == names[-1])), *map(pt.as_tensor, moved))
-        )[0]
-
-    return {
-        name: float(np.mean(((log_density(name, 1e-4) - log_density(name, -1e-4)) / 2e-4) ** 2))
-        for name in names
-    }
+    """Fisher's information in one value of a typical shape and sd 1, on the log of each positive parameter."""
+    mean = _GAP_IN_SDS if family.BOUNDED else scales.SDS_ABOVE_LOCATION
+    typical = graphs.evaluate(*family.start(pt.constant(np.float64(mean)), pt.constant(np.float64(1))))
+    probabilities = np.linspace(0.02, 0.98, 25)
+    [elapsed] = graphs.evaluate(family.quantile(*map(pt.as_tensor, [probabilities, *typical])))
+    *parameters, shift = (pt.as_tensor(np.full(len(elapsed), each)) for each in (*typical, 0.0))
+    total = family.log_density(elapsed - shift, *parameters).sum()
+    scores = graphs.evaluate(*pt.grad(total, [*parameters, shift]))
+    named = zip(family.LABELS, scores, [*typical, 0.0], strict=True)
+    return {name: np.mean((score * (1 if name in family.REAL else at)) ** 2) for name, score, at in named}

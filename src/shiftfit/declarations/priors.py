@@ -11,16 +11,18 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
-from shiftfit import families
-from shiftfit.declarations import expressions
-from shiftfit.distributions import classes, describing, graphs, scales
+from shiftfit import families, graphs
+from shiftfit.declarations import classes, expressions
+from shiftfit.distributions import scales
+from shiftfit.distributions.describing import describe
+from shiftfit.distributions.observation import Observation
 
-SHARE_PRIOR = "Beta(1.5, 60)"
+_SHARE_PRIOR = "Beta(1.5, 60)"  # a mean of 2.4%, and 99% of it below 9%
 
 
 @dataclass(frozen=True)
 class FromPriors:
-    """Call it with one group's values inside a model. A prior is a `.dist()`, its text, or a fixed number."""
+    """A prior is a `.dist()`, its text, or a fixed number."""
 
     family_name: str
     priors: Mapping[str, Any]
@@ -28,59 +30,41 @@ class FromPriors:
     @classmethod
     def choose(cls, family_name: str, priors: Any, contaminants: bool | float = False) -> "FromPriors":
         family = families.get(family_name)
-        chosen: dict[str, Any] = dict(family.DEFAULT_PRIORS)
+        chosen = family.DEFAULT_PRIORS | prior_on_share(contaminants)
         if isinstance(priors, str) and priors == "flat":
-            priors = dict.fromkeys(chosen, "flat")
+            priors = dict.fromkeys(family.LABELS, "flat")
         elif not (priors is None or isinstance(priors, Mapping)):
             raise ValueError(f'priors must be None, "flat" or a dictionary of priors, not {priors!r}.')
-        if contaminants:
-            if contaminants is not True and not (
-                isinstance(contaminants, Real) and 0 < float(contaminants) < 1
-            ):
-                raise ValueError(
-                    f"contaminants must be True or a share between 0 and 1, not {contaminants!r}."
-                )
-            chosen["contaminants"] = SHARE_PRIOR if contaminants is True else contaminants
-        for name, prior in priors.items() if isinstance(priors, Mapping) else ():
+        flat = dict.fromkeys(family.REAL, "Flat()") | {"contaminants": "Uniform(0, 1)"}
+        for name, prior in (priors or {}).items():
             if name not in chosen:
                 raise ValueError(f'The {family_name} has no parameter "{name}". It has: {", ".join(chosen)}.')
             check_prior(name, prior)
             is_flat = isinstance(prior, str) and prior.lower() == "flat"
-            flat = (
-                "Flat()"
-                if name in family.REAL
-                else "Uniform(0, 1)"
-                if name == "contaminants"
-                else "HalfFlat()"
-            )
-            chosen[name] = flat if is_flat else prior
+            chosen[name] = flat.get(name, "HalfFlat()") if is_flat else prior
         return cls(family_name, chosen)
 
-    def __call__(self, y: Any) -> None:
-        model, family = pm.modelcontext(None), families.get(self.family_name)
-        sizes = scales.of(
-            pt.as_tensor(y), classes.imposed_observation(), "contaminants" in self.priors
-        )._asdict()
+    def declare(self, y: Any, observation: Observation) -> None:
+        """Inside a model. How the values were observed only scales the priors."""
+        model, real = pm.modelcontext(None), families.get(self.family_name).REAL
+        sizes = scales.of(pt.as_tensor(y), observation, "contaminants" in self.priors)._asdict()
         parameters = {}
         for name, given in self.priors.items():
             prior = expressions.parse(given, sizes) if isinstance(given, str) else given
             if isinstance(prior, Tensor) and graphs.is_random(prior):
-                prior = model.register_rv(prior.owner.clone().outputs[prior.index], name)
-            elif (
-                isinstance(prior, Real)
-                and not (-np.inf if name in family.REAL else 0) < float(prior) < np.inf
-            ):
+                prior = model.register_rv(graphs.fresh(prior), name)
+            elif isinstance(prior, Real) and not (-np.inf if name in real else 0) < float(prior) < np.inf:
                 raise ValueError(f'"{name}" cannot be fixed at {prior}.')
             parameters[name] = prior
         classes.for_family(self.family_name)("y", **parameters, observed=y)
 
     @property
-    def key(self) -> str:
-        """Equal for equal priors, and quick to compute."""
-        priors = {
-            name: graphs.fingerprint([p]) if isinstance(p, Tensor) else p for name, p in self.priors.items()
-        }
-        return f"{self.family_name} {priors!r}"
+    def key(self) -> str | None:
+        """Equal for equal priors, and quick to compute. None where that cannot be told."""
+        dists = {name: prior for name, prior in self.priors.items() if isinstance(prior, Tensor)}
+        digests = {name: graphs.fingerprint([dist]) for name, dist in dists.items()}
+        text = f"{self.family_name} {dict(self.priors) | digests!r}"
+        return text if graphs.is_self_contained(list(dists.values())) else None
 
     @property
     def has_single_peak(self) -> bool:
@@ -88,22 +72,23 @@ class FromPriors:
         return self.key == self.choose("weibull", None).key
 
     @property
-    def uses_data(self) -> bool:
-        return any(
-            isinstance(prior, str) and re.search(r"\bsd\b(?!\s*=)", prior) for prior in self.priors.values()
-        )
+    def uses_spread(self) -> bool:
+        return any(isinstance(p, str) and re.search(r"\bsd\b(?!\s*=)", p) for p in self.priors.values())
 
     def describe(self) -> str:
-        lines = []
-        for name, prior in self.priors.items():
-            text = describing.describe(prior) if isinstance(prior, Tensor) else str(prior)
-            lines.append(f"{name} {'~' if text[0].isupper() else '='} {text}")
-        return "\n".join(lines)
+        texts = {n: describe(p) if isinstance(p, Tensor) else str(p) for n, p in self.priors.items()}
+        return "\n".join(f"{name} {'~' if text[0].isupper() else '='} {text}" for name, text in texts.items())
+
+
+def prior_on_share(contaminants: bool | float) -> dict[str, Any]:
+    if contaminants and not (
+        contaminants is True or (isinstance(contaminants, Real) and 0 < contaminants < 1)
+    ):
+        raise ValueError(f"contaminants must be True or a share between 0 and 1, not {contaminants!r}.")
+    return {"contaminants": _SHARE_PRIOR if contaminants is True else contaminants} if contaminants else {}
 
 
 def check_prior(name: str, prior: Any) -> None:
-    is_dist = isinstance(prior, Tensor) and prior.owner is not None and graphs.is_random(prior)
-    if not (isinstance(prior, str | Real) or (is_dist and prior.ndim == 0 and prior.name is None)):
-        raise ValueError(
-            f'The prior on "{name}" must be a number or a scalar .dist(), as in pm.Uniform.dist(1, 4).'
-        )
+    is_dist = isinstance(prior, Tensor) and graphs.is_random(prior) and prior.ndim == 0 and prior.name is None
+    if not (is_dist or isinstance(prior, str | Real)):
+        raise ValueError(f'The prior on "{name}" must be a number, or a .dist() like pm.Uniform.dist(1, 4).')

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 _VARYING = re.compile(r"\+?\s*\(((?:[^()|]|\((?:[^()]|\([^()]*\))*\))*)\|([^()|]*)\)")
-_MOST_COLUMNS = 500
+_MOST_COLUMNS = 500  # more levels than any design has
+_NO_DIRECTION = 1e-8  # a singular value of this much a row is rounding error
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,8 @@ class Term:
     varies: bool  # by participant
 
     def design(self, full: np.ndarray) -> np.ndarray:
-        return (full[:, self.columns] - self.centre) @ self.basis
+        # Unlike a matrix product, this gives equal rows exactly equal results, as cells need.
+        return np.einsum("ij,jk->ik", full[:, self.columns] - self.centre, self.basis)
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,7 @@ class Formula:
             if kind.value == "categorical":
                 for name in set(re.findall(r"\w+", factor)) & set(frame) | {factor} & set(frame):
                     if unseen := set(frame[name]) - set(state["categories"]):
-                        raise ValueError(
-                            f'"{name}" has the level {unseen.pop()!r}, which the fitted data lack.'
-                        )
+                        raise ValueError(f'"{name}" has the level {unseen.pop()!r}, which the fit lacks.')
         return np.asarray(self.spec.get_model_matrix(frame), float)
 
 
@@ -57,16 +57,13 @@ def build(formula: str, participant: str, frame: pd.DataFrame) -> Formula:
     """`(terms | participant)` in the formula lets those terms vary by participant."""
     text, varying = _split(formula, participant)
     try:
-        found = _parse(text).get_model_matrix(
-            frame, ensure_full_rank=False, na_action="raise", context={}, output="sparse"
-        )
+        options = {"ensure_full_rank": False, "na_action": "raise", "context": {}, "output": "sparse"}
+        found = _parse(text).get_model_matrix(frame, **options)
     except Exception as error:
         raise ValueError(f'The formula "{formula}" cannot be applied: {str(error).splitlines()[0]}') from None
     if found.shape[1] > _MOST_COLUMNS:
-        raise ValueError(
-            f'"{formula}" has {found.shape[1]:,} levels, and the limit is {_MOST_COLUMNS}. '
-            "Is a number being read as a category?"
-        )
+        size = f"{found.shape[1]:,} levels, and the limit is {_MOST_COLUMNS}"
+        raise ValueError(f'"{formula}" has {size}. Is a number being read as a category?')
     spec, full = found.model_spec.update(output="numpy"), found.toarray().astype(float)
     if not np.isfinite(full).all():
         raise ValueError(f'The formula "{formula}" is not finite for every trial.')
@@ -76,50 +73,44 @@ def build(formula: str, participant: str, frame: pd.DataFrame) -> Formula:
         if str(term) == "1":
             continue
         columns = [i for i in indices if full[:, i].any()]  # a level without data has no effect to estimate
-        continuous = any(
-            spec.encoder_state.get(factor.expr, ("",))[0] != type(factor.kind).CATEGORICAL
-            for factor in term.factors
-        )
+        kinds = [spec.encoder_state.get(factor.expr, [None])[0] for factor in term.factors]
+        continuous = any(kind is None or kind.value != "categorical" for kind in kinds)
         centre = full[:, columns].mean(axis=0) * continuous
         unit = np.sqrt((full[:, columns].var(axis=0)).sum()) if continuous else 1.0
         own = (distinct[:, columns] - centre) / (unit or 1.0)
         # What earlier terms already explain is left to them. For a factor, that makes its levels sum to zero.
-        _, sizes, directions = np.linalg.svd(
-            own - earlier @ np.linalg.lstsq(earlier, own)[0], full_matrices=False
-        )
-        basis = directions[sizes > 1e-8 * np.sqrt(len(own))].T
+        unexplained = own - earlier @ np.linalg.lstsq(earlier, own)[0]
+        _, sizes, directions = np.linalg.svd(unexplained, full_matrices=False)
+        basis = directions[sizes > _NO_DIRECTION * np.sqrt(len(own))].T
         if basis.shape[1] == 0:
             raise ValueError(
-                f'"{term}" has one level in the data, or only repeats earlier terms, so it has no effect to estimate.'
+                f'"{term}" has no effect to estimate: it has one level, or repeats earlier terms.'
             )
         earlier = np.hstack([earlier, own @ basis])
-        labels = [
-            re.sub(r"C\(([^(),]*)(?:,(?:[^()]|\([^()]*\))*)?\)", r"\1", spec.column_names[i]).replace(
-                "[T.", "["
-            )
-            for i in columns
-        ]
-        labels = [re.sub(r"\[(.*?)\](?=:|$)", r" \1", label) for label in labels]
+        labels = [_label(spec.column_names[i]) for i in columns]
         terms.append(Term(str(term), columns, labels, centre, basis / unit, str(term) in varied))
     if not terms:
         raise ValueError(f'The formula "{formula}" has no effects.')
     return Formula(spec, terms)
 
 
+def _label(column: str) -> str:
+    """`C(load)[T.2]` as `load 2`."""
+    bare = re.sub(r"C\(([^(),]*)(?:,(?:[^()]|\([^()]*\))*)?\)", r"\1", column)
+    return re.sub(r"\[(?:T\.)?(.*?)\](?=:|$)", r" \1", bare)
+
+
 def _split(formula: str, participant: str) -> tuple[str, str]:
     """All of the formula's terms, and those that vary."""
     if not isinstance(formula, str) or "~" in formula or "__" in formula:
-        raise ValueError(
-            f'An effect is the right-hand side of a formula, such as "C(condition) + length", not {formula!r}.'
-        )
+        raise ValueError(f'An effect is a formula\'s right-hand side, like "C(load) + age", not {formula!r}.')
     varying = []
     for terms, group in _VARYING.findall(formula):
         if group.strip(" `") != participant:
             raise ValueError(f'Effects can vary by "{participant}" only, not by "{group.strip()}".')
         varying.append(terms)
-    return " + ".join(filter(None, ["1", _VARYING.sub("", formula).strip(" +"), *varying])), " + ".join(
-        varying
-    )
+    fixed = _VARYING.sub("", formula).strip(" +")
+    return " + ".join(filter(None, ["1", fixed, *varying])), " + ".join(varying)
 
 
 def _parse(text: str) -> Any:
@@ -128,6 +119,5 @@ def _parse(text: str) -> Any:
     try:
         return formulaic.Formula(text)
     except Exception as error:
-        raise ValueError(
-            f'The formula "{text.removeprefix("1 + ")}" cannot be read: {str(error).splitlines()[0]}'
-        ) from None
+        cause = str(error).splitlines()[0]
+        raise ValueError(f'The formula "{text.removeprefix("1 + ")}" cannot be read: {cause}') from None

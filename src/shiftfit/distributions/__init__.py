@@ -1,1 +1,1 @@
-"""The PyMC classes, the bound on the shift, and how a value was observed."""
+"""The random variables: how a value was observed, and the bound on the shift."""

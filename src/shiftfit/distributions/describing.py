@@ -4,22 +4,22 @@ import inspect
 
 import numpy as np
 import pymc as pm
-from pymc.distributions import continuous
-from pytensor.compile import SharedVariable
-from pytensor.graph import ancestors
+from pytensor.graph import Constant, ancestors
 from pytensor.tensor import TensorVariable as Tensor
 
-from shiftfit.distributions import bound, graphs
+from shiftfit import families, graphs
+from shiftfit._compat.pymc import continuous, title_of
 from shiftfit.distributions.op import ShiftedRV
+from shiftfit.distributions.wrapped_prior import declared_prior
 
 
 def describe(prior: Tensor) -> str:
     """Such as `Gamma(alpha=2, scale=200)`. The names matter: PyMC keeps a rate as a scale."""
-    prior = bound.declared_prior(prior)
+    prior = declared_prior(prior)
     op, inputs = prior.owner.op, prior.owner.inputs
-    title, names = getattr(op, "_print_name", (type(op).__name__,))[0], []
+    title, names = title_of(op), []
     if isinstance(op, ShiftedRV):
-        names = list(op.unpack(inputs)[0].family.LABELS)
+        names = list(families.get(op.form.family).LABELS)
     for name in continuous.__all__:
         if type(op) is getattr(getattr(pm, name), "rv_type", None):
             title, names = name, list(inspect.signature(getattr(pm, name).logp).parameters)[1:]
@@ -39,11 +39,8 @@ def _value(tensor: Tensor) -> str:
     tensor = graphs.selected_from(tensor)
     if tensor.name is not None:
         return tensor.name
-    named = [
-        v for v in ancestors([tensor]) if v.name and (isinstance(v, SharedVariable) or graphs.is_random(v))
-    ]
-    nearest = [v.name for v in ancestors([tensor], blockers=named) if v in named]
-    if nearest:
+    named = [v for v in ancestors([tensor]) if v.name and (v.owner is None or graphs.is_random(v))]
+    if nearest := [v.name for v in graphs.nearest([tensor], named) if not isinstance(v, Constant)]:
         return f"f({', '.join(nearest)})"
     if graphs.is_random(tensor):
         return describe(tensor) if hasattr(tensor.owner.op, "ndim_supp") else "..."

@@ -1,7 +1,7 @@
 """A family placed at its shift: the one place that handles the edges of the support."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,14 @@ class Law:
     family: Family
     parameters: Sequence[Tensor]
     shift: Tensor
+    below_values: bool = False  # if so the density needs no mask, whose derivatives cost more than it
+
+    def map(self, function: Callable[[Tensor], Tensor]) -> "Law":
+        return replace(self, parameters=list(map(function, self.parameters)), shift=function(self.shift))
 
     def log_density(self, value: Tensor) -> Tensor:
+        if self.below_values:
+            return self.family.log_density(value - self.shift, *self.parameters)
         return self._within_support(self.family.log_density, value, below=-np.inf, above=-np.inf)
 
     def log_cdf(self, value: Tensor) -> Tensor:
@@ -47,9 +53,7 @@ class Law:
         named = zip(self.family.LABELS, self.parameters, strict=False)
         return [parameter > 0 for name, parameter in named if name not in self.family.REAL]
 
-    def _within_support(
-        self, formula: Callable[..., Any], value: Tensor, below: float, above: float
-    ) -> Tensor:
+    def _within_support(self, formula: Any, value: Tensor, below: float, above: float) -> Tensor:
         elapsed = value - self.shift
         ended = pt.eq(value, np.inf)
         outside = ended | (elapsed <= (0 if self.family.BOUNDED else -np.inf))

@@ -1,24 +1,19 @@
-"""Finding the shifted likelihoods of a model from its graph, and bounding and checking them."""
+"""The shifted likelihoods of a model, as its graph states them."""
 
-import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pymc as pm
-from pymc.distributions.censored import CensoredRV
-from pymc.distributions.continuous import ExGaussianRV
-from pymc.distributions.truncated import TruncatedRV
-from pytensor.graph import ancestors
+import pytensor.tensor as pt
+from pytensor.graph import Constant
 from pytensor.tensor import TensorVariable as Tensor
 
-from shiftfit import families
-from shiftfit.distributions import bound, checks, graphs, scales
+from shiftfit import families, graphs
+from shiftfit._compat.pymc import CensoredRV, TruncatedRV
+from shiftfit._compat.pytensor import redefine
 from shiftfit.distributions.law import Law
 from shiftfit.distributions.observation import Observation
-from shiftfit.distributions.op import ShiftedRV
-
-# A prior is in the wrong unit when all but this much of it is this many times off the data.
-_NEGLIGIBLE, _TIMES_OFF = 1e-6, 20
+from shiftfit.distributions.op import Form, ShiftedRV
 
 
 @dataclass(frozen=True)
@@ -29,6 +24,7 @@ class Likelihood:
     values: Tensor
     law: Law
     observation: Observation
+    step_is_stated: bool = False
 
     @property
     def roles(self) -> dict[str, Tensor]:
@@ -37,16 +33,40 @@ class Likelihood:
         return roles if self.observation.share is None else roles | {"contaminants": self.observation.share}
 
     @property
+    def columns(self) -> dict[str, Tensor]:
+        """The values, and all that is known beforehand of how they were observed."""
+        fields = replace(self.observation, share=None).map(pt.as_tensor).present()
+        return {"value": self.values} | {name: f for name, f in fields.items() if not graphs.is_random(f)}
+
+    @property
     def bounds_shift(self) -> bool:
         return self.law.family.BOUNDED and self.observation.share is None
+
+    @property
+    def has_bounded_shift(self) -> bool:
+        return self.bounds_shift and graphs.is_random(self.law.shift)
 
     @property
     def event_limit(self) -> Tensor:
         return self.observation.event_limit(self.values)
 
+    def as_stated(self) -> "Likelihood":
+        """Without a step that was found in its data."""
+        unrounded = replace(self.observation, resolution=None)
+        return self if self.step_is_stated else replace(self, observation=unrounded)
+
+    def written(self) -> "Likelihood":
+        """Make the variable a `ShiftedRV` that says all this itself. This changes its model."""
+        fields = self.observation.with_strays_among(self.values).present()
+        form = Form(self.law.family.NAME, tuple(fields), self.step_is_stated)
+        size = self.rv.owner.inputs[1] if graphs.is_made_by(self.rv, ShiftedRV) else tuple(self.values.shape)
+        inputs = *self.law.parameters, self.law.shift, *fields.values()
+        redefine(self.rv, ShiftedRV.build(form, *inputs, size=size))
+        return replace(self, observation=self.rv.owner.op.unpack(self.rv.owner.inputs)[1])
+
 
 def find_all(model: pm.Model) -> list[Likelihood]:
-    return [found for rv in model.observed_RVs if (found := find(model, rv)) is not None]
+    return [likelihood for rv in model.observed_RVs if (likelihood := find(model, rv)) is not None]
 
 
 def find(model: pm.Model, rv: Tensor) -> Likelihood | None:
@@ -54,116 +74,23 @@ def find(model: pm.Model, rv: Tensor) -> Likelihood | None:
     op, inputs, outer = rv.owner.op, rv.owner.inputs, {}
     if isinstance(op, CensoredRV):
         inner, lower, upper = inputs
-        outer = {"left": values <= lower, "right": values >= upper}
+        for side, limit, beyond in (("left", lower, values < lower), ("right", upper, values > upper)):
+            if not is_open(limit):  # NaN marks a value that the wrapper rules out
+                outer[side] = pt.switch(beyond, np.float64("nan"), pt.eq(values, limit))
         op, inputs = inner.owner.op, inner.owner.inputs
     if isinstance(op, TruncatedRV):
-        op, (*inputs, low, high) = op.base_rv_op, inputs
-        outer |= {"low": low, "high": high}
-    if isinstance(op, ExGaussianRV):
+        op, (*inputs, outer["low"], outer["high"]) = op.base_rv_op, inputs
+    if isinstance(op, pm.ExGaussian.rv_type):
         mu, sigma, nu = inputs[2:]
         return Likelihood(rv, values, Law(families.get("exgaussian"), [sigma, nu], mu), Observation(**outer))
     if not isinstance(op, ShiftedRV):
         return None
     law, observation = op.unpack(inputs)
-    return Likelihood(rv, values, law, Observation(**observation.present() | outer))
+    if outer.keys() & set(op.form.fields) or ("low" in outer and observation.share is not None):
+        raise ValueError(f'The wrapper of "{rv.name}" clashes with its options. Use censored= and within=.')
+    return Likelihood(rv, values, law, replace(observation, **outer), op.form.step_is_stated)
 
 
-def prepare(model: pm.Model) -> list[Likelihood]:
-    """Check the model's data as they are now, and bound the shifts that a wrapper hid at declaration."""
-    likelihoods = find_all(model)
-    for likelihood in likelihoods:
-        if isinstance(likelihood.rv.owner.op, ShiftedRV):
-            check(model, likelihood)
-        elif not bound.has_bounded_ancestor(likelihood.law.shift):
-            protect(model, likelihood)
-    for rv in filter(bound.is_bounded, model.free_RVs):
-        bound.check_room(rv, rv.name)
-    return likelihoods
-
-
-def protect(model: pm.Model, likelihood: Likelihood) -> None:
-    """Check a new likelihood's data, and keep its shift below them."""
-    check_values(likelihood)
-    shift = likelihood.law.shift
-    if likelihood.bounds_shift and graphs.is_random(shift):
-        spread = scales.of(likelihood.values, likelihood.observation).sd
-        bounded = bound.keep_below(model.root, shift, likelihood.event_limit, spread)
-        if not bounded and not bound.has_bounded_ancestor(shift):
-            warnings.warn(
-                f'The shift of "{likelihood.rv.name}" is an expression, so it cannot be kept below the data '
-                'automatically. Declare its free part as sf.Shift("alpha", prior, below=values - rest).',
-                stacklevel=4,
-            )
-    check_units(model.root, likelihood)
-
-
-def check(model: pm.Model, likelihood: Likelihood) -> None:
-    check_values(likelihood)
-    for rv in filter(bound.is_bounded, model.free_RVs):
-        bound.check_room(rv, rv.name)
-    check_units(model, likelihood)
-
-
-def check_values(likelihood: Likelihood) -> None:
-    if checks.deferred():
-        return
-    name, shift = likelihood.rv.name, likelihood.law.shift
-    values, limit = graphs.evaluate(likelihood.values, likelihood.event_limit)
-    checks.as_numbers(values, name)
-    if np.isinf(limit).all():
-        raise ValueError(checks.all_censored(name))
-    if values.size > 1 and np.ptp(values) == 0 and limit.min() == limit.max():
-        raise ValueError(checks.no_spread(name, values.size, values.min()))
-    if (how := likelihood.observation).low is not None:
-        for position in np.flatnonzero(graphs.evaluate(how.is_trimmed(likelihood.values))[0])[:1]:
-            raise ValueError(
-                f'"{name}" has {values.flat[position]:g} at position {position}, outside the limits of trimming.'
-            )
-    if likelihood.bounds_shift and not graphs.is_random(shift):
-        shifts, limits = np.broadcast_arrays(graphs.evaluate(shift)[0], limit)
-        if (shifts >= limits).any():
-            worst = np.argmax(shifts - limits)
-            raise ValueError(checks.fixed_too_high(shifts.flat[worst], limits.flat[worst]))
-
-
-def check_units(model: pm.Model, likelihood: Likelihood) -> None:
-    if not checks.deferred():
-        [values] = graphs.evaluate(likelihood.values)
-        [complaint] = unit_complaints(prior_ranges(model, likelihood), values.reshape(1, -1))
-        if complaint:
-            raise ValueError(complaint)
-
-
-def prior_ranges(model: pm.Model, likelihood: Likelihood) -> list[tuple[str, bool, float, float]]:
-    """For each prior in the data's units: its name, whether it is the shift, and where nearly all of it lies."""
-    ranges = []
-    grid = np.geomspace(1e-15, 1e15, 1201)
-    for role, tensor in likelihood.roles.items():
-        rv, is_shift = graphs.selected_from(tensor), tensor is likelihood.law.shift
-        if rv not in model.free_RVs or not (is_shift or role in likelihood.law.family.IN_DATA_UNITS):
-            continue
-        prior = bound.declared_prior(rv)
-        if set(ancestors([prior])) & {model.rvs_to_values[likelihood.rv]}:
-            continue  # scaled by the data
-        if (cdf := graphs.prior_cdf(prior, grid)) is not None:
-            low = grid[cdf < _NEGLIGIBLE].max(initial=0.0)
-            high = grid[cdf > 1 - _NEGLIGIBLE].min(initial=np.inf)
-            ranges.append((rv.name, is_shift, float(low), float(high)))
-    return ranges
-
-
-def unit_complaints(ranges: list[tuple[str, bool, float, float]], values: np.ndarray) -> np.ndarray:
-    """For each row of values, a sentence if a prior is in another unit, or an empty string."""
-    complaints = np.full(len(values), "", dtype=object)
-    for name, is_shift, low, high in ranges:
-        largest = np.abs(values).max(axis=1)
-        if is_shift:
-            wrong, what, size = low > _TIMES_OFF * largest, "the largest value is", largest
-        else:
-            # The median resists outliers. A few values can lie close together by chance.
-            size = np.median(values, axis=1) - values.min(axis=1)
-            too_large = low > _TIMES_OFF * (np.ptp(values, axis=1) if values.shape[1] > 4 else largest)
-            wrong, what = too_large | (high * 5 < size), "the data's spread is"
-        for row in np.flatnonzero(wrong):
-            complaints[row] = checks.wrong_unit(name, low, high, what, size[row])
-    return complaints
+def is_open(limit: Tensor) -> bool:
+    limit = graphs.selected_from(limit)
+    return isinstance(limit, Constant) and bool(np.isinf(limit.data).all())

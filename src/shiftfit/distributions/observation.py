@@ -1,20 +1,25 @@
 """How a value was observed: rounded, censored, trimmed or contaminated. Written once for all families."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
+from pytensor.graph import Constant
 from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit.distributions.law import Law
+
+_LEAST_LOG_WINDOW = -1e7  # in a window less probable than this, a trimmed density is all rounding error
 
 
 @dataclass(frozen=True)
 class Observation:
     """Each field broadcasts against the values, and is None where it does not apply."""
 
-    resolution: Tensor | None = None  # the step that values were rounded to
+    resolution: Tensor | None = None  # the step that values were rounded to; 0 for any that were not
     right: Tensor | None = None  # true where the event came after the value
     left: Tensor | None = None  # true where the event came before the value
     interval_end: Tensor | None = None  # where this is above the value, the event lay between the two
@@ -25,7 +30,20 @@ class Observation:
     ceiling: Tensor | None = None
 
     def present(self) -> dict[str, Tensor]:
-        return {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) is not None}
+        return {name: field for name, field in vars(self).items() if field is not None}
+
+    def map(self, function: Callable[[Tensor], Tensor]) -> "Observation":
+        return Observation(**{name: function(field) for name, field in self.present().items()})
+
+    def with_strays_among(self, values: Tensor) -> "Observation":
+        """Contaminants are uniform over the window of trimming or, where that is open, the range of the data."""
+        if self.share is None:
+            return self
+        low, high = (-np.inf, np.inf) if self.low is None else (self.low, self.high)
+        latest = values if self.interval_end is None else pt.maximum(values, self.interval_end)
+        floor = pt.switch(pt.isinf(low), values.min(), low)
+        ceiling = pt.switch(pt.isinf(high), latest.max(), high)
+        return replace(self, floor=floor, ceiling=ceiling)
 
     def event_limit(self, value: Tensor) -> Tensor:
         """The time by which each event is known to have happened, so that the shift lies below it."""
@@ -39,22 +57,40 @@ class Observation:
         earliest = value if self.left is None else pt.switch(self.left > 0, -np.inf, value)
         return (replace(self, resolution=None).event_limit(value) < self.low) | (earliest > self.high)
 
+    @property
+    def kinds(self) -> int:
+        return 1 + sum(field is not None for field in (self.right, self.left, self.interval_end))
+
+    def kind_of(self, value: Tensor) -> Tensor:
+        """Which of `terms` applies to each value."""
+        kind = pt.zeros_like(value)
+        for number, (applies, _, _) in enumerate(self._censoring(value), start=1):
+            kind = pt.switch(applies, number, kind)
+        return kind
+
+    def terms(self, law: Law, value: Tensor) -> list[Tensor]:
+        """The log likelihood of a value that was seen, and then under each kind of censoring that is present."""
+        if self.resolution is None:
+            seen = self._mix(law, law.log_density(value), self._uniform_density(value))
+        elif isinstance(self.resolution, Constant) and not self.resolution.data.all():
+            seen = self._partly_rounded(law, value, np.nonzero(self.resolution.data))
+        else:
+            seen = self.log_mass(law, value - self.resolution / 2, value + self.resolution / 2)
+        if self.low is not None:
+            seen = pt.switch(self.is_trimmed(value), -np.inf, seen)
+        return [seen, *(self.log_mass(law, begin, end) for _, begin, end in self._censoring(value))]
+
     def log_likelihood(self, law: Law, value: Tensor) -> Tensor:
         """A density for an exact value, and a probability for a rounded or censored one."""
-        if self.resolution is None:
-            term = self._mix(law, law.log_density(value), self._uniform_density(value))
-        else:
-            term = self.log_mass(law, value - self.resolution / 2, value + self.resolution / 2)
-        if self.low is not None:
-            term = pt.switch(self.is_trimmed(value), -np.inf, term)
-        for applies, begin, end in self._censoring(value):
-            term = pt.switch(applies, self.log_mass(law, begin, end), term)
-        return term
+        total, *censored = self.terms(law, value)
+        for number, term in enumerate(censored, start=1):
+            total = pt.switch(pt.eq(self.kind_of(value), number), term, total)
+        return total
 
     def log_mass(self, law: Law, begin: Tensor | None, end: Tensor | None) -> Tensor:
         """Log probability that a kept value lies between two times. None is an open end."""
         if self.low is not None:
-            low, high = self._window()
+            low, high = self._widened(self.low, self.high)
             begin = low if begin is None else pt.maximum(begin, low)
             end = high if end is None else pt.minimum(end, high)
         if end is None:
@@ -69,12 +105,13 @@ class Observation:
             rng, elapsed = law.family.draw(rng, size, *law.parameters)
             value = law.shift + elapsed
         else:
-            ends = [pt.exp(law.log_cdf(end)) for end in self._window()]
-            rng, probability = pt.random.uniform(*ends, size=size, rng=rng, return_next_rng=True)
+            tails = [pt.exp(law.log_cdf(end)) for end in self._widened(self.low, self.high)]
+            rng, probability = pt.random.uniform(*tails, size=size, rng=rng, return_next_rng=True)
             value = pt.clip(law.quantile(probability), self.low, self.high)
         if self.share is not None:
             rng, chance = pt.random.uniform(size=size, rng=rng, return_next_rng=True)
-            rng, stray = pt.random.uniform(self.floor, self.ceiling, size=size, rng=rng, return_next_rng=True)
+            ends = self._widened(self.floor, self.ceiling)
+            rng, stray = pt.random.uniform(*ends, size=size, rng=rng, return_next_rng=True)
             value = pt.switch(chance < self.share, stray, value)
         if self.resolution is not None:
             value = pt.round(value / self.resolution) * self.resolution
@@ -95,10 +132,19 @@ class Observation:
             kinds.append((applies, value, pt.switch(applies, self.interval_end, np.inf)))
         return kinds
 
-    def _window(self) -> tuple[Tensor, Tensor]:
-        # Trimming acts on rounded values, so it keeps whatever rounds to a limit.
+    def _partly_rounded(self, law: Law, value: Tensor, rows: tuple[np.ndarray, ...]) -> Tensor:
+        """A step's probability costs several densities, so it is computed for the rounded rows alone."""
+
+        def some(each: Tensor) -> Tensor:
+            return each.squeeze() if all(each.broadcastable) else pt.broadcast_to(each, value.shape)[rows]
+
+        exact = replace(self, resolution=None).terms(law, value)[0]
+        return exact[rows].set(self.map(some).terms(law.map(some), some(value))[0])
+
+    def _widened(self, low: Any, high: Any) -> tuple[Tensor, Tensor]:
+        """Limits on rounded values take in whatever rounds to them."""
         margin = 0.0 if self.resolution is None else self.resolution / 2
-        return pt.sub(self.low, margin), pt.add(self.high, margin)
+        return pt.sub(low, margin), pt.add(high, margin)
 
     def _uniform_density(self, value: Tensor) -> Tensor | None:
         if self.share is None:
@@ -108,15 +154,15 @@ class Observation:
     def _uniform_mass(self, begin: Tensor | None, end: Tensor | None) -> Tensor | None:
         if self.share is None:
             return None
-        begin = self.floor if begin is None else pt.maximum(begin, self.floor)
-        end = self.ceiling if end is None else pt.minimum(end, self.ceiling)
-        return pt.maximum(pt.sub(end, begin), 0) / pt.sub(self.ceiling, self.floor)
+        floor, ceiling = self._widened(self.floor, self.ceiling)
+        begin = floor if begin is None else pt.maximum(begin, floor)
+        end = ceiling if end is None else pt.minimum(end, ceiling)
+        return pt.maximum(end - begin, 0) / (ceiling - floor)
 
     def _mix(self, law: Law, genuine: Tensor, uniform: Tensor | None) -> Tensor:
         if self.low is not None:
-            # Where the window is this improbable, the difference would be all rounding error.
-            kept = law.log_mass(*self._window())
-            genuine = pt.switch(kept > -1e7, genuine - kept, -np.inf)
+            kept = law.log_mass(*self._widened(self.low, self.high))
+            genuine = pt.switch(kept > _LEAST_LOG_WINDOW, genuine - kept, -np.inf)
         if self.share is None:
             return genuine
         # Factoring out the larger part keeps derivatives finite where the other is impossible.

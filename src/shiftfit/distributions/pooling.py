@@ -5,59 +5,42 @@ roughly its sd there. That is the non-centred form where data are few, and the c
 many. These are transforms: a poor guess slows the sampler and never changes the model.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.distribution import SymbolicRandomVariable, _support_point
-from pymc.distributions.shape_utils import _change_dist_size, change_dist_size
-from pymc.logprob.abstract import _logprob, _logprob_helper
-from pymc.logprob.transforms import Transform
 from pytensor.tensor import TensorVariable as Tensor
 
+from shiftfit._compat import pymc as internals
 from shiftfit.distributions import bound
+from shiftfit.distributions.wrapped_prior import WrappedPrior
+
+_SDS_TO_NO_BOUND = 50  # a bound this far above the population's mean is none
 
 
-class GuidedRV(SymbolicRandomVariable):
-    """A normal prior, unchanged, which carries a guess from the data and its precision for the transform."""
+class GuidedRV(WrappedPrior):
+    """A normal prior, with a guess from the data and that guess's precision."""
 
-    extended_signature = "(),(),()->()"
-    name = "guided"
-    _print_name = ("Guided", "\\operatorname{Guided}")
-    wraps_prior = True
+    name = "Guided"
 
-    @classmethod
-    def rv_op(cls, *inputs: Tensor) -> Tensor:
-        inner = [each.type() for each in inputs]
-        return cls(inputs=inner, outputs=[inner[0].copy()])(*inputs)
+
+def mean_and_sd(normal: Tensor) -> list[Tensor]:
+    return normal.owner.op.dist_params(normal.owner)
 
 
 def _combined(prior: Tensor, guess: Tensor, precision: Any) -> tuple[Tensor, Tensor]:
-    mean, sd = prior.owner.op.dist_params(prior.owner)
+    mean, sd = mean_and_sd(prior)
     kept = 1 / (1 + precision * sd**2)
     return kept * mean + (1 - kept) * guess, sd * pt.sqrt(kept)
 
 
-@_logprob.register(GuidedRV)
-def _log_density(
-    op: GuidedRV, values: Sequence[Tensor], prior: Tensor, *inputs: Tensor, **kwargs: Any
-) -> Tensor:
-    return _logprob_helper(prior, values[0])
-
-
-@_support_point.register(GuidedRV)
+@internals.support_point_of.register(GuidedRV)
 def _start(op: GuidedRV, rv: Tensor, *inputs: Tensor) -> Tensor:
     return _combined(*inputs)[0] + pt.zeros_like(inputs[2])
 
 
-@_change_dist_size.register(GuidedRV)
-def _resize(op: GuidedRV, rv: Tensor, new_size: Any, expand: bool = False) -> Tensor:
-    return change_dist_size(rv.owner.inputs[0], new_size, expand)
-
-
-class Standardised(Transform):
+class Standardised(internals.Transform):
     """Relative to a fixed centre and unit, or else to those that a `GuidedRV`'s inputs give."""
 
     name, ndim_supp = "standardised", 0
@@ -77,49 +60,44 @@ class Standardised(Transform):
         return pt.log((self.fixed or _combined(*inputs))[1]) + pt.zeros_like(value)
 
 
-class StandardisedBelow(Transform):
+class StandardisedBelow(bound.BelowData):
     """The same for a bounded shift that the data put about `gap` below its bound. It bends near the bound."""
 
-    name, ndim_supp = "below", 0
+    name = "below"
 
-    def __init__(self, gap: np.ndarray, precision: np.ndarray) -> None:
-        self.gap, self.precision = gap, precision
+    def __init__(self, gap: np.ndarray) -> None:
+        super().__init__(has_lower=False)
+        self.gap, self.precision = np.nan_to_num(gap), np.nan_to_num(gap**-2.0)
 
-    def _frame(self, inputs: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-        prior, _, _, limit, _ = inputs
-        mean, sd = prior.owner.op.dist_params(prior.owner)
-        limit = pt.switch(self.precision > 0, limit, mean + 50 * sd)  # without events there is no bound
-        centre, unit = _combined(prior, limit - self.gap, self.precision)
-        return limit, unit, pt.softplus((limit - centre) / unit)
+    def end(self, *inputs: Tensor) -> Tensor:
+        mean, sd = mean_and_sd(inputs[0])
+        return pt.switch(self.precision > 0, bound.Bounded(*inputs).bound, mean + _SDS_TO_NO_BOUND * sd)
 
     def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
-        limit, unit, room = self._frame(inputs)
-        gap = (limit - value) / unit
+        unit, room = self._frame(*inputs)
+        gap = pt.exp(super().forward(value, *inputs)) / unit
         return room - gap - pt.log1mexp(-gap)
 
     def backward(self, value: Tensor, *inputs: Tensor) -> Tensor:
-        limit, unit, room = self._frame(inputs)
-        return limit - pt.maximum(unit * pt.softplus(room - value), pt.abs(limit) * 1e-15)
+        unit, room = self._frame(*inputs)
+        return super().backward(pt.log(unit * pt.softplus(room - value)), *inputs)
 
     def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
-        _, unit, room = self._frame(inputs)
+        unit, room = self._frame(*inputs)
         return pt.log(unit) - pt.softplus(value - room)
 
+    def _frame(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        centre, unit = _combined(inputs[0], self.end(*inputs) - self.gap, self.precision)
+        return unit, pt.softplus((self.end(*inputs) - centre) / unit)
 
-def guided_normal(
-    name: str, mean: Any, sd: Any, guess: Any, precision: np.ndarray, dims: tuple[str, ...]
-) -> Tensor:
-    model = pm.modelcontext(None)
+
+def guided_normal(name: str, mean: Any, sd: Any, guess: Any, precision: np.ndarray, dims: Any) -> Tensor:
     prior = pm.Normal.dist(mean, sd, shape=precision.shape)
-    rv = GuidedRV.rv_op(prior, pt.as_tensor(guess), pt.as_tensor(precision))
-    return model.register_rv(rv, name, dims=dims, transform=Standardised())
+    rv = GuidedRV.rv_op(prior, pt.as_tensor(guess).astype("float64"), pt.as_tensor(precision))
+    return pm.modelcontext(None).register_rv(rv, name, dims=dims, transform=Standardised())
 
 
-def guided_shift(
-    name: str, mean: Any, sd: Any, below: Any, index: np.ndarray, gap: np.ndarray, dim: str
-) -> Tensor:
+def guided_shift(name: str, mean: Any, sd: Any, below: Any, index: Any, gap: np.ndarray, dims: Any) -> Tensor:
     """A normal shift for each group, below `below[index == group]`. `gap` is NaN for a group without events."""
-    prior = pm.Normal.dist(mean, sd, shape=gap.shape)
-    rv = bound.wrap(name, prior, None, pt.as_tensor(below), pt.as_tensor(index))
-    transform = StandardisedBelow(np.nan_to_num(gap), np.nan_to_num(gap**-2.0))
-    return pm.modelcontext(None).register_rv(rv, name, dims=(dim,), default_transform=transform)
+    rv = bound.by_hand(name, pm.Normal.dist(mean, sd, shape=gap.shape), pt.as_tensor(below), index)
+    return pm.modelcontext(None).register_rv(rv, name, dims=dims, default_transform=StandardisedBelow(gap))

@@ -8,6 +8,9 @@ from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit.distributions.observation import Observation
 
+SDS_ABOVE_LOCATION = 0.8  # how far above an unbounded family's location the mean typically lies
+_SDS_IN_THE_MIDDLE = 1.6  # from the 0.2 to the 0.8 quantile: 1.68 in a normal, and less with a skew
+
 
 class Scales(NamedTuple):
     min: Tensor
@@ -20,7 +23,7 @@ def of(values: Tensor, observation: Observation, contaminated: bool = False) -> 
     if contaminated:
         ordered = pt.sort(values.ravel())
         first, middle, last = (ordered[(values.size - 1) * share // 10] for share in (2, 5, 8))
-        sd = pt.switch(last > first, (last - first) / 1.6, mean_and_spread(values)[1])
+        sd = pt.switch(last > first, (last - first) / _SDS_IN_THE_MIDDLE, mean_and_spread(values)[1])
         return Scales(first - sd, middle, sd)
     if observation.right is None:
         return Scales(values.min(), *mean_and_spread(values, finite=True))

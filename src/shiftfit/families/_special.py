@@ -1,37 +1,39 @@
 """Functions whose values and first two derivatives stay finite in the tails."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
-from pymc.distributions.dist_math import normal_lcdf
 from pytensor.gradient import disconnected_grad
-from pytensor.tensor import TensorVariable
+from pytensor.tensor import TensorVariable as Tensor
+
+_HALVINGS = 56  # past the 53 bits of a double
 
 
-def log1mexp(x: TensorVariable) -> TensorVariable:
+def log1mexp(x: Tensor) -> Tensor:
     """log(1 - exp(x)) for x < 0. PyTensor's own overflows in its second derivative."""
     near_zero = x > -np.log(2)
     near, far = pt.switch(near_zero, x, -1.0), pt.switch(near_zero, -1.0, x)
     return pt.switch(near_zero, pt.log(-pt.expm1(near)), pt.log1p(-pt.exp(far)))
 
 
-def logaddexp(a: TensorVariable, b: TensorVariable) -> TensorVariable:
+def logaddexp(a: Tensor, b: Tensor) -> Tensor:
     peak = disconnected_grad(pt.maximum(a, b))
     return peak + pt.log(pt.exp(a - peak) + pt.exp(b - peak))
 
 
-def log_normal_cdf(z: TensorVariable) -> TensorVariable:
-    return normal_lcdf(0.0, 1.0, z)
+def log_normal_cdf(z: Tensor) -> Tensor:
+    outward = pt.switch(z < 0, -z, z)  # abs has no slope at 0
+    nearer_tail = pt.log(pt.erfcx(outward / np.sqrt(2)) / 2) - pt.sqr(z) / 2
+    return pt.switch(z < 0, nearer_tail, pt.log1p(-pt.exp(nearer_tail)))
 
 
-def normal_quantile(probability: TensorVariable) -> TensorVariable:
+def normal_quantile(probability: Tensor) -> Tensor:
     return -np.sqrt(2) * pt.erfcinv(2 * probability)
 
 
-def log_mills_ratio_times(u: TensorVariable) -> TensorVariable:
+def log_mills_ratio_times(u: Tensor) -> Tensor:
     """log(u Φ(-u) / φ(u)) for u > 0, which tends to 0."""
     far = u > 30  # where the derivatives of erfcx cancel
     near, s = pt.switch(far, 1.0, u), pt.switch(far, u, 30.0) ** -2
@@ -39,27 +41,15 @@ def log_mills_ratio_times(u: TensorVariable) -> TensorVariable:
     return pt.switch(far, series, pt.log(near * pt.erfcx(near / np.sqrt(2)) * np.sqrt(np.pi / 2)))
 
 
-def solve_quantile(
-    log_survival: Callable[..., TensorVariable],
-    probability: TensorVariable,
-    low: TensorVariable,
-    high: TensorVariable,
-    *parameters: TensorVariable,
-) -> TensorVariable:
+def solve_quantile(log_survival: Any, probability: Tensor, low: Any, high: Any, *parameters: Tensor) -> Any:
     """Bisection between `low` and `high`, for a family whose quantile has no formula."""
 
-    def halve(
-        low: TensorVariable, high: TensorVariable, target: TensorVariable, *parameters: TensorVariable
-    ) -> Any:
+    def halve(low: Tensor, high: Tensor, target: Tensor, *parameters: Tensor) -> Any:
         middle = (low + high) / 2
         early = log_survival(middle, *parameters) > target
         return pt.switch(early, middle, low), pt.switch(early, high, middle)
 
-    target, low, high, *broadcast = (
-        pt.cast(each, "float64")
-        for each in pt.broadcast_arrays(pt.log1p(-probability), low, high, *parameters)
-    )
-    lows, highs = pytensor.scan(
-        halve, outputs_info=[low, high], non_sequences=[target, *broadcast], n_steps=56, return_updates=False
-    )
+    broadcast = pt.broadcast_arrays(low, high, pt.log1p(-probability), *parameters)
+    low, high, *fixed = (pt.cast(each, "float64") for each in broadcast)
+    lows, highs = pytensor.scan(halve, None, [low, high], fixed, n_steps=_HALVINGS, return_updates=False)
     return (lows[-1] + highs[-1]) / 2

@@ -1,1 +1,1 @@
-"""Tables and figures of results."""
+"""The stored format, with its one writer and one reader, and the tables made from it."""

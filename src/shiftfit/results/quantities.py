@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from shiftfit.results import contents, fitted_laws
+from shiftfit.messages import check_probability
+from shiftfit.results.fitted_laws import evaluate
+from shiftfit.results.reader import Result
 from shiftfit.results.summary import index_of, of_draws
 
-_VALUES_AT_ONCE = 500_000
+_VALUES_AT_ONCE = 500_000  # 4 MB for each step of a formula
 
 
 def quantities(
@@ -27,26 +29,19 @@ def quantities(
     The B10 life is the 0.1 quantile. All describe the family itself: before trimming, censoring and
     contaminants. From a posterior each has a ``mean``, ``sd``, ``median`` and interval; from a mode, a ``map``.
     """
-    probabilities = np.atleast_1d(quantiles)
-    if not ((probabilities > 0) & (probabilities < 1)).all() or not 0 < ci_prob < 1:
-        raise ValueError(f"quantiles and ci_prob must lie between 0 and 1, not {quantiles} and {ci_prob}.")
+    check_probability("ci_prob", ci_prob)
+    for probability in np.atleast_1d(quantiles):
+        check_probability("A quantile", probability)
     wanted = {"mean": ("mean", 0.0), "sd": ("sd", 0.0)}
-    for name, places in (("quantile", probabilities), ("survival", survival), ("hazard", hazard)):
+    for name, places in (("quantile", quantiles), ("survival", survival), ("hazard", hazard)):
         wanted |= {f"{name}({at:g})": (name, at) for at in np.atleast_1d(places)}
 
-    result = fitted_laws.with_cells(result, model)
-    draws = {str(name): array.values for name, array in result["family_parameters"].data_vars.items()}
-    chains, length, cells = next(iter(draws.values())).shape
-    parts = []
-    for some in np.array_split(np.arange(cells), min(cells, 1 + chains * length * cells // _VALUES_AT_ONCE)):
-        parameters = {name: values[..., some] for name, values in draws.items()}
-        found = np.stack(
-            [fitted_laws.evaluate(result.attrs["family"], *each, parameters) for each in wanted.values()],
-            axis=-1,
-        )
-        parts.append({"map": found[0, 0]} if contents.is_mode(result) else of_draws(found, ci_prob))
-    labels = contents.group_labels(result) or (
-        {"cell": np.array(fitted_laws.labels(result))} if cells > 1 else {}
-    )
+    fitted = Result(result, model).with_cells()
+    draws, cells, parts = next(iter(fitted.parameters.values())), len(fitted.cell_labels), []
+    for some in np.array_split(np.arange(cells), min(cells, 1 + draws.size // _VALUES_AT_ONCE)):
+        parameters = {name: each[..., some] for name, each in fitted.parameters.items()}
+        values = np.stack([evaluate(fitted.family.NAME, *each, parameters) for each in wanted.values()], -1)
+        parts.append({"map": values[0, 0]} if fitted.is_mode else of_draws(values, ci_prob))
+    labels = fitted.group_labels or ({"cell": np.array(fitted.cell_labels)} if cells > 1 else {})
     columns = {name: np.concatenate([part[name] for part in parts]).ravel() for name in parts[0]}
     return pd.DataFrame(columns, index_of(labels, list(wanted), "quantity"))

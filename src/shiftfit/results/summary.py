@@ -1,42 +1,39 @@
 """The tidy table of one or more results."""
 
-from collections.abc import Sequence
+from itertools import product
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from shiftfit.results import contents
+from shiftfit.messages import check_probability
+from shiftfit.results.reader import Result
 
 
-def summary(
-    *results: xr.DataTree, var_names: Sequence[str] | None = None, ci_prob: float = 0.89
-) -> pd.DataFrame:
+def summary(*results: xr.DataTree, var_names: Any = None, ci_prob: float = 0.89) -> pd.DataFrame:
     """A mode, a posterior or both side by side, unrounded, indexed by the `by` columns and `parameter`.
 
     From a mode: ``map``, ``se``, ``status``. From a posterior: ``mean``, ``sd``, ``median``, the
     equal-tailed interval of probability `ci_prob`, and the diagnostics. ``reason`` explains a status other
     than ``ok``. Beside a mode, the posterior's status is ``posterior_status``.
     """
-    ordered = sorted(map(contents.as_result, results), key=lambda result: not contents.is_mode(result))
-    if [contents.is_mode(result) for result in ordered] not in ([True], [False], [True, False]):
+    ordered = sorted(map(Result, results), key=lambda result: not result.is_mode)
+    if [result.is_mode for result in ordered] not in ([True], [False], [True, False]):
         raise ValueError("summary takes a mode, a posterior, or one of each.")
-    if not 0 < ci_prob < 1:
-        raise ValueError(f"ci_prob must lie between 0 and 1, not {ci_prob}.")
+    check_probability("ci_prob", ci_prob)
     values = [
-        np.sort(each["observations"]["value"].data) for each in ordered if "observations" in each.children
+        np.sort(each.observations["value"]) for each in ordered if len(ordered) > 1 and each.observations
     ]
-    if len(values) == 2 and not np.array_equal(*values):
+    if len(values) == 2 and not np.array_equal(values[0], values[1]):
         raise ValueError("The mode and the posterior were fitted to different data.")
-    names = [var_names] if isinstance(var_names, str) else var_names
-    table, *others = (_table(result, names, ci_prob) for result in ordered)
+    table, *others = (_table(result, var_names, ci_prob) for result in ordered)
     for other in others:
         if other.index.names != table.index.names:
             raise ValueError("The two results are grouped by different columns.")
-        other = other.rename(columns={"status": "posterior_status"}).drop(
-            columns=table.columns.intersection(["resolution"]), errors="ignore"
-        )
+        other = other.rename(columns={"status": "posterior_status"})
+        other = other.drop(columns=table.columns.intersection(["resolution"]), errors="ignore")
         reasons = [each.pop("reason") for each in (table, other) if "reason" in each]
         table = pd.concat([table, other], axis=1, sort=False)
         if reasons:
@@ -45,31 +42,21 @@ def summary(
     return table
 
 
-def _table(result: xr.DataTree, names: Sequence[str] | None, ci_prob: float) -> pd.DataFrame:
-    dim = contents.group_dim(result)
-    source = result["estimates" if "estimates" in result.children else "posterior"].dataset
-    if unknown := set(names or ()) - set(source.data_vars):
-        raise ValueError(
-            f'"{unknown.pop()}" is not in the result. It has: {", ".join(map(str, source.data_vars))}.'
-        )
-    parameters: list[str] = []
+def _table(result: Result, names: Any, ci_prob: float) -> pd.DataFrame:
+    rows: list[str] = []
     blocks = []
-    # A name that ends in an underscore is only a means to another variable.
-    for name in names or [name for name in map(str, source.data_vars) if not name.endswith("_")]:
-        array = source[name]
-        parameters += contents.elements(array, skip=("chain", "draw", "statistic", dim))
-        groups = array.sizes[dim] if dim else 1
-        found = _statistics(result, array, ci_prob)
-        blocks.append({statistic: np.reshape(values, (groups, -1)) for statistic, values in found.items()})
-    columns: dict[str, object] = {
-        s: np.concatenate([block[s] for block in blocks], axis=1).ravel() for s in blocks[0]
-    }
-    if "diagnostics" in result.children:
-        diagnostics = result["diagnostics"].dataset
-        for name in ("divergences", "log_evidence", "resolution", "status", "reason"):
-            if name in diagnostics and (name != "resolution" or (diagnostics[name].values > 0).any()):
-                columns[name] = _repeated(diagnostics[name].values.ravel(), len(parameters))
-    return pd.DataFrame(columns, index=index_of(contents.group_labels(result), parameters, "parameter"))
+    for array in map(result.estimates.__getitem__, result.variables(names)):
+        dims = [dim for dim in array.dims if dim not in ("chain", "draw", "statistic", result.group_dim)]
+        # As ArviZ writes them: alpha[p1].
+        elements = [", ".join(map(str, at)) for at in product(*(pd.Index(array[d].values) for d in dims))]
+        rows += [f"{array.name}[{each}]" if dims else str(array.name) for each in elements]
+        statistics = _statistics(result, array, ci_prob)
+        blocks.append({name: np.reshape(each, (-1, len(elements))) for name, each in statistics.items()})
+    columns: dict[str, Any] = {name: np.hstack([each[name] for each in blocks]).ravel() for name in blocks[0]}
+    for name in ("divergences", "log_evidence", "resolution", "status", "reason"):
+        if name in result.diagnostics and (name != "resolution" or result.step_was_found):
+            columns[name] = _repeated(result.diagnostics[name], len(rows))
+    return pd.DataFrame(columns, index=index_of(result.group_labels, rows, "parameter"))
 
 
 def _repeated(values: np.ndarray, times: int) -> object:
@@ -93,21 +80,19 @@ def index_of(labels: dict[str, np.ndarray], parameters: list[str], name: str) ->
     )
 
 
-def _statistics(result: xr.DataTree, array: xr.DataArray, ci_prob: float) -> dict[str, np.ndarray]:
+def _statistics(result: Result, array: xr.DataArray, ci_prob: float) -> dict[str, np.ndarray]:
     low, high = interval_names(ci_prob)
     if "statistic" in array.dims:
         stored = dict(zip(array["statistic"].values, array.values, strict=True))
         if "map" in stored:
             return stored
         if low not in stored:  # quadrature keeps the usual intervals; any other comes from its draws
-            if "posterior" not in result.children:
-                raise ValueError(
-                    f"A result without draws has no {100 * ci_prob:g}% interval. Try 0.5, 0.9 or 0.95."
-                )
-            stored |= of_draws(result["posterior"].dataset[array.name].values, ci_prob) | stored
+            if not result.draws:
+                raise ValueError(f"Without draws there is no {100 * ci_prob:g}% interval. Try 0.9 or 0.95.")
+            stored = of_draws(result.draws[array.name].values, ci_prob) | stored
         return {name: stored[name] for name in ("mean", "sd", "median", low, high, "error")}
     draws = array.transpose("chain", "draw", ...).values
-    if contents.is_mode(result):
+    if result.is_mode:
         return {"map": draws[0, 0]}
     return of_draws(draws, ci_prob) | _diagnostics(draws)
 
@@ -116,10 +101,12 @@ def interval_names(ci_prob: float) -> tuple[str, str]:
     return f"eti{100 * ci_prob:g}_lb", f"eti{100 * ci_prob:g}_ub"
 
 
-def normal_interval(table: pd.DataFrame, ci_prob: float) -> tuple[pd.Series, pd.Series]:
-    """The interval that a mode's standard error implies."""
+def with_interval(table: pd.DataFrame, ci_prob: float) -> pd.DataFrame:
+    """With `low` and `high`: a posterior's interval, or else the one that a mode's standard error implies."""
+    if "median" in table:
+        return table.rename(columns=dict(zip(interval_names(ci_prob), ["low", "high"], strict=True)))
     reach = NormalDist().inv_cdf((1 + ci_prob) / 2) * table["se"]
-    return table["map"] - reach, table["map"] + reach
+    return table.assign(low=table["map"] - reach, high=table["map"] + reach)
 
 
 def of_draws(draws: np.ndarray, ci_prob: float) -> dict[str, np.ndarray]:
@@ -134,9 +121,7 @@ def _diagnostics(draws: np.ndarray) -> dict[str, np.ndarray]:
 
     flat = draws.reshape(*draws.shape[:2], -1)
     varies = np.ptp(flat, axis=(0, 1)) > 0  # false for a fixed parameter and for a group that failed
-    columns = {
-        name: np.full(flat.shape[2], np.nan) for name in ("ess_bulk", "ess_tail", "r_hat", "mcse_mean")
-    }
+    columns = {name: np.full(len(varies), np.nan) for name in ("ess_bulk", "ess_tail", "r_hat", "mcse_mean")}
     if varies.any():
         chains = np.ascontiguousarray(np.moveaxis(flat[..., varies], 2, 0))
         columns["ess_bulk"][varies] = array_stats.ess(chains, method="bulk")

@@ -5,15 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pymc as pm
 
 from shiftfit import families
-from shiftfit.declarations import files
-from shiftfit.declarations.priors import FromPriors
-from shiftfit.distributions import classes
+from shiftfit.data.groups import Groups
+from shiftfit.declarations import choosing, classes
 
 MOST_VALUES = 50_000_000  # simulated or evaluated at once
-_BYTES_A_VALUE = 80
+_BYTES_A_VALUE = 80  # with the copies that a fit makes
 
 
 def check_size(values: int, what: str) -> None:
@@ -32,56 +30,31 @@ def named_truths(truths: Any, family: str) -> dict[str, dict[str, float]]:
     listed = list(truths.values() if isinstance(truths, Mapping) else truths)
     for truth in listed or [None]:
         if not isinstance(truth, Mapping) or set(truth) != set(names):
-            raise ValueError(
-                f"A truth is a dictionary with a number for each of {', '.join(names)}, not {truth!r}."
-            )
+            raise ValueError(f"A truth is a dictionary with each of {', '.join(names)}, not {truth!r}.")
         for name, value in truth.items():
             if not (-np.inf if name in families.get(family).REAL else 0) < value < np.inf:
                 raise ValueError(f"The true {name} cannot be {value}.")
     varying = [name for name in names if len({truth[name] for truth in listed}) > 1] or names
-    labels = (
-        truths
-        if isinstance(truths, Mapping)
-        else [", ".join(f"{n} = {t[n]:g}" for n in varying) for t in listed]
-    )
-    return {
-        str(label): {name: float(truth[name]) for name in names}
-        for label, truth in zip(labels, listed, strict=True)
-    }
+    names_of_truths = [", ".join(f"{name} = {truth[name]:g}" for name in varying) for truth in listed]
+    labels = map(str, truths if isinstance(truths, Mapping) else names_of_truths)
+    return {label: {n: float(truth[n]) for n in names} for label, truth in zip(labels, listed, strict=True)}
 
 
-def named_priors(priors: Any, model: Any, family: str) -> dict[str, dict[str, Any]]:
-    """The options of `fit` for each name. A prior is anything that `fit` takes as `priors` or as `model`."""
-    if model is not None:
-        if priors is not None:
-            raise ValueError("Pass priors or model, not both.")
-        priors = model
-    if (
-        not isinstance(priors, Mapping)
-        or not priors
-        or priors.keys() & {*families.get(family).LABELS, "contaminants"}
-    ):
+def named_priors(priors: Any, model: Any, family: str) -> dict[str, choosing.Declaration]:
+    """A prior is anything that `fit` takes as `priors` or as `model`."""
+    if model is not None and priors is not None:
+        raise ValueError("Pass priors or model, not both.")
+    priors, parameters = priors if model is None else model, {*families.get(family).LABELS, "contaminants"}
+    if not isinstance(priors, Mapping) or not priors or priors.keys() & parameters:
         priors = {"default" if priors is None else "flat" if priors == "flat" else "given": priors}
-    options: dict[str, dict[str, Any]] = {}
+    declarations = {}
     for name, prior in priors.items():
-        is_file = isinstance(prior, Path) or (isinstance(prior, str) and prior != "flat")
-        declared = files.load(prior) if is_file else prior
-        options[str(name)] = (
-            {"model": declared} if callable(declared) else {"priors": prior, "family": family}
-        )
-    return options
+        prior = choosing.load(prior) if isinstance(prior, Path | str) and prior != "flat" else prior
+        declarations[str(name)] = prior if callable(prior) else choosing.choose(family, prior)
+    return declarations
 
 
-def declaration(options: Mapping[str, Any]) -> files.Declaration:
-    return options.get("model") or FromPriors.choose(options["family"], options["priors"])
-
-
-def simulate(
-    family: str, truth: Mapping[str, float], shape: tuple[int, int], rng: np.random.Generator, **how: Any
-) -> np.ndarray:
-    dist = classes.for_family(family).dist(**truth, **how, shape=shape)
-    return pm.draw(dist, random_seed=rng, mode="FAST_COMPILE")
-
-
-def as_trials(samples: np.ndarray) -> dict[str, np.ndarray]:
-    return {"sample": np.repeat(np.arange(len(samples)), samples.shape[1]), "y": samples.ravel()}
+def simulate(family: str, truth: Any, shape: tuple[int, int], rng: np.random.Generator) -> Groups:
+    """So many samples of such a size."""
+    values, numbers = classes.simulate(family, truth, shape, rng).ravel(), np.arange(shape[0])
+    return Groups.of("y", {"value": values}, np.repeat(numbers, shape[1]), labels={"sample": numbers})

@@ -7,14 +7,20 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from shiftfit.distributions import checks
-from shiftfit.inference import batches, grid, plan
-from shiftfit.inference.many import fit
+from shiftfit import graphs
+from shiftfit.compiled.compiled_declaration import CompiledDeclaration
+from shiftfit.compiled.objective import Batch
+from shiftfit.fitting import batches, posteriors
+from shiftfit.messages import check_count
+from shiftfit.solvers import grid
 from shiftfit.studies import design
 
-_SAMPLES_FOR_LIMITS = 100
+# An open-ended axis spans these quantiles of the pooled draws of some samples. Long right tails are cut more.
+_SPANNED, _SAMPLES_FOR_LIMITS, _DRAWS_FOR_LIMITS = (0.001, 0.99), 100, 1000
+_NODES_AT_ONCE = 500_000  # some tens of milliseconds of work
 
 
+@graphs.in_double_precision()
 def expected_posterior(
     truth: Mapping[str, float],
     n: int,
@@ -34,45 +40,37 @@ def expected_posterior(
     for its mode, marginal medians and means, and the truth. `plot_expected_posterior` draws it.
     """
     [truth] = design.named_truths([truth], family).values()
-    choice, *others = design.named_priors(priors, model, family).values()
+    declaration, *others = design.named_priors(priors, model, family).values()
     if others:
         raise ValueError("expected_posterior takes one set of priors at a time.")
-    checks.count("points", points, least=3)
-    design.check_size(
-        checks.count("n", n) * checks.count("replications", replications),
-        f"{replications:,} samples of {n:,}",
-    )
+    check_count("points", points, least=3)
+    values = check_count("n", n) * check_count("replications", replications)
+    design.check_size(values, f"{replications:,} samples of {n:,}")
     design.check_size(points ** len(truth), f"A grid of {points:,} points a side")
     samples = design.simulate(family, truth, (replications, n), np.random.default_rng(random_seed))
 
-    made = plan.make(design.declaration(choice), [], [samples[0]])
-    role_of = {name: role for role, name in made.objective.role_names.items()}
-    names = [role_of.get(variable.rv.name, variable.rv.name) for variable in made.objective.variables]
-    if not isinstance(made, plan.CompiledOnce) or not set(names) <= set(truth):
-        raise ValueError(
-            f"The model must put priors on {', '.join(truth)} themselves, and accept a symbolic y."
-        )
-    objective, problem = made.objective, made.objective.problem(samples)
+    objective = CompiledDeclaration(declaration, samples, 0, ["value"]).example.objective
+    role_of = {name: role for role, name in objective.role_names.items()}
+    names = [role_of.get(variable.rv.name, variable.rv.name) for variable in objective.variables]
+    if not objective.placeholders or not set(names) <= set(truth):
+        raise ValueError(f"The model must put priors on {', '.join(truth)}, and accept a symbolic y.")
     if unknown := set(limits or ()) - set(names):
         raise ValueError(f'"{unknown.pop()}" is not a free parameter. Those are: {", ".join(names)}.')
-    spans = _spans(objective, problem, samples, choice)
-    ranges = dict(zip(names, spans, strict=True)) | dict(limits or {})
+    batch = objective.batch(samples.columns["value"].reshape(replications, n))
+    ranges = dict(zip(names, _spans(batch), strict=True)) | dict(limits or {})
     edges = [np.linspace(low, high, points + 1) for low, high in ranges.values()]
     axes = [(each[1:] + each[:-1]) / 2 for each in edges]
     nodes = grid.points_of(axes)
 
     def total_of(rows: np.ndarray) -> np.ndarray:
-        log_density = grid.log_densities(objective, problem.take(rows), nodes)
+        log_density = grid.log_densities(batch.take(rows).problem(order=0), nodes)
         if np.isinf(peaks := log_density.max(axis=1, keepdims=True)).any():
-            raise ValueError(
-                "A sample's posterior has no mass on the grid. Widen the prior on the shift, or limits=."
-            )
+            raise ValueError("A posterior has no mass on the grid. Widen the shift's prior, or limits=.")
         mass = np.exp(log_density - peaks)
         return (mass / mass.sum(axis=1, keepdims=True)).sum(axis=0)
 
-    parts = np.array_split(
-        np.arange(replications), min(replications, 1 + replications * len(nodes) // 500_000)
-    )
+    count = min(replications, 1 + replications * len(nodes) // _NODES_AT_ONCE)
+    parts = np.array_split(np.arange(replications), count)
     with ThreadPoolExecutor(batches.available_cores()) as pool:
         mass = np.reshape(sum(pool.map(total_of, parts)), [points] * len(names)) / replications
 
@@ -85,25 +83,20 @@ def expected_posterior(
         "mean": [m @ axis for m, axis in zip(marginals, axes, strict=True)],
         "truth": [truth[name] for name in names],
     }
-    return xr.Dataset(
-        {
-            "density": (names, mass / np.prod([each[1] - each[0] for each in edges])),
-            "marks": (("mark", "parameter"), np.array(list(marks.values()))),
-        },
-        dict(zip(names, axes, strict=True)) | {"mark": list(marks), "parameter": names},
-        {"family": family, "n": n, "replications": replications},
-    )
+    density = names, mass / np.prod([each[1] - each[0] for each in edges])
+    variables = {"density": density, "marks": (("mark", "parameter"), np.array(list(marks.values())))}
+    coords = dict(zip(names, axes, strict=True)) | {"mark": list(marks), "parameter": names}
+    return xr.Dataset(variables, coords, {"family": family, "n": n, "replications": replications})
 
 
-def _spans(objective: Any, problem: Any, samples: np.ndarray, choice: Mapping[str, Any]) -> np.ndarray:
-    ends = grid.limits(problem)
+def _spans(batch: Batch) -> np.ndarray:
+    ends = batch.limits()
     spans = np.column_stack([ends[..., 0].min(axis=0), ends[..., 1].max(axis=0)])
-    open_ended = np.flatnonzero(~np.isfinite(spans).all(axis=1))
-    if len(open_ended):
-        trials = design.as_trials(samples[:_SAMPLES_FOR_LIMITS])
-        draws = fit(
-            trials, "y", by="sample", method="quadrature", random_seed=0, progressbar=False, **choice
-        )["posterior"]
-        for i in open_ended:
-            spans[i] = np.nanquantile(draws[objective.variables[i].rv.name], [0.001, 0.99])
+    some = range(min(len(ends), _SAMPLES_FOR_LIMITS)) if not np.isfinite(spans).all() else ()
+    fits = [posteriors.quadrature_posterior(batch.take([i]), i, 1, _DRAWS_FOR_LIMITS) for i in some]
+    for span, variable in zip(spans, batch.objective.variables, strict=True):
+        if not np.isfinite(span).all():
+            if not (draws := [each["posterior"][variable.rv.name] for each in fits if "posterior" in each]):
+                raise ValueError("The posteriors are improper. Use proper priors.")
+            span[:] = np.quantile(draws, _SPANNED)
     return spans

@@ -11,18 +11,14 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from shiftfit import families
-from shiftfit.results import drawing
+from shiftfit.data.numbers import as_numbers
+from shiftfit.declarations.choosing import model_of
+from shiftfit.plots import drawing
 from shiftfit.studies import design, surfaces
 
 _LEVELS = np.linspace(0, 1, 11)
 _MARKERS = {name: style | {"linestyle": "", "markersize": 6} for name, style in drawing.MARKS.items()}
-_MARKERS["truth"] = {
-    "color": "#009E73",
-    "marker": "+",
-    "markersize": 13,
-    "markeredgewidth": 2,
-    "linestyle": "",
-}
+_MARKERS["truth"] = dict(color="#009E73", marker="+", markersize=13, markeredgewidth=2, linestyle="")
 
 
 def plot_surfaces(
@@ -51,31 +47,21 @@ def plot_surfaces(
     choices = design.named_priors(priors, model, family)
     rows = {}
     for (sample_name, sample), (prior_name, choice) in product(samples.items(), choices.items()):
-        declared = (
-            sample
-            if isinstance(sample, pm.Model)
-            else surfaces.declared_on(sample, design.declaration(choice))
-        )
+        declared = sample if isinstance(sample, pm.Model) else model_of(choice, as_numbers(sample, "y"))
         title = ", ".join(filter(None, [str(sample_name), prior_name if len(choices) > 1 else ""]))
         rows[title] = surfaces.surfaces(declared, var_names, fixed or {}, limits or {}, points)
 
     plots = drawing.panels(list(rows), ["prior", "likelihood", "posterior"], (2.5, 2.3), figure_kwargs)
-    for (title, found), row in zip(rows.items(), plots.viz["plot"].values, strict=True):
-        for (name, logs), axes in zip(found.data_vars.items(), row, strict=True):
+    for (title, dataset), row in zip(rows.items(), plots.viz["plot"].values, strict=True):
+        for (name, logs), axes in zip(dataset.data_vars.items(), row, strict=True):
             if np.isinf(logs.max()):
                 raise ValueError(f"The {name} is zero everywhere within these limits.")
-            filled = _contours(
-                axes, np.exp(logs - logs.max()), [str(logs[dim].attrs["label"]) for dim in logs.dims]
-            )
+            labels = [str(logs[dim].attrs["label"]) for dim in logs.dims]
+            filled = _contours(axes, np.exp(logs - logs.max()), labels)
             axes.set_title(f"{name}: {title}" if title else str(name), fontsize="medium", **drawing.PLAIN)
             if (logs == logs.max()).sum() <= 4:  # a flat top has no peak to mark
                 peak = logs.isel(logs.argmax(...))
-                [mark] = axes.plot(
-                    *(peak[dim] for dim in logs.dims),
-                    **_MARKERS["mode"],
-                    markeredgecolor="white",
-                    clip_on=False,
-                )
+                mark = _mark(axes, "mode", [peak[dim] for dim in logs.dims])
     _colour_bar(plots, filled)
     held = [f"{name} fixed at {value:g}" for name, value in (fixed or {}).items()]
     drawing.add_legend(plots.get_viz("figure"), {"highest point": mark} | dict.fromkeys(held, drawing.note()))
@@ -90,24 +76,24 @@ def plot_expected_posterior(
     pairs = list(combinations(next(iter(rows.values()))["density"].dims, 2))
     if not pairs:
         raise ValueError("A projection needs two free parameters.")
-    plots = drawing.panels(
-        list(rows), [" ".join(map(str, pair)) for pair in pairs], (2.6, 2.5), figure_kwargs
-    )
+    plots = drawing.panels(list(rows), [" ".join(map(str, p)) for p in pairs], (2.6, 2.5), figure_kwargs)
     entries = {}
-    for (title, found), row in zip(rows.items(), plots.viz["plot"].values, strict=True):
-        labels = families.get(found.attrs["family"]).LABELS
-        row[0].set_title(title, loc="left", fontsize="medium", fontweight="bold", **drawing.PLAIN)
+    for (title, dataset), row in zip(rows.items(), plots.viz["plot"].values, strict=True):
+        labels = families.get(dataset.attrs["family"]).LABELS
+        drawing.heading(row[0], title)
         for pair, axes in zip(pairs, row, strict=True):
-            projected = found["density"].sum([dim for dim in found["density"].dims if dim not in pair])
+            projected = dataset["density"].sum([dim for dim in dataset["density"].dims if dim not in pair])
             filled = _contours(axes, projected / projected.max(), [labels[str(name)] for name in pair])
-            for mark, style in _MARKERS.items():
-                edge = {"markeredgecolor": "white"} if mark in ("mode", "median") else {}
-                [entries[mark]] = axes.plot(
-                    *found["marks"].sel(mark=mark, parameter=list(pair)), **style | edge, clip_on=False
-                )
+            for mark in _MARKERS:
+                entries[mark] = _mark(axes, mark, dataset["marks"].sel(mark=mark, parameter=list(pair)))
     _colour_bar(plots, filled)
     drawing.add_legend(plots.get_viz("figure"), entries)
     return plots
+
+
+def _mark(axes: Axes, mark: str, point: Any) -> Any:
+    edge: Any = {"markeredgecolor": "white"} if mark in ("mode", "median") else {}
+    return axes.plot(*point, **_MARKERS[mark] | edge, clip_on=False)[0]
 
 
 def _contours(axes: Axes, relative: Any, labels: Sequence[str]) -> Any:
@@ -122,8 +108,6 @@ def _contours(axes: Axes, relative: Any, labels: Sequence[str]) -> Any:
 
 
 def _colour_bar(plots: azp.PlotCollection, filled: Any) -> None:
-    axes = plots.viz["plot"].values
-    label = "relative to the peak (line: 0.01)"
-    plots.get_viz("figure").colorbar(
-        filled, ax=axes.ravel().tolist(), label=label, shrink=len(axes) ** -0.6, aspect=25
-    )
+    axes, label = plots.viz["plot"].values, "relative to the peak (line: 0.01)"
+    figure = plots.get_viz("figure")
+    figure.colorbar(filled, ax=list(axes.flat), label=label, shrink=len(axes) ** -0.6, aspect=25)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import NullLocator
 
-from shiftfit.results import drawing
+from shiftfit.plots import drawing
 
 _MEASURES = {"bias": "bias", "efficiency": "efficiency (sd)", "rmse": "RMSE"}
 
@@ -33,12 +33,10 @@ def plot_recovery(
     rows["line"] = rows[varying].agg(", ".join, axis=1)
     styles = dict(zip(rows["line"].unique(), cycle(drawing.SERIES), strict=False))
 
-    plots = drawing.panels(
-        list(rows["panel"].unique()), list(_MEASURES), (2.6, 2.3), figure_kwargs, sharey="row"
-    )
-    entries = {}
+    titles, entries = list(rows["panel"].unique()), {}
+    plots = drawing.panels(titles, list(_MEASURES), (2.6, 2.3), figure_kwargs, sharey="row")
     for (title, panel), row in zip(rows.groupby("panel", sort=False), plots.viz["plot"].values, strict=True):
-        row[0].set_title(title, loc="left", fontsize="medium", fontweight="bold", **drawing.PLAIN)
+        drawing.heading(row[0], title)
         for (measure, label), axes in zip(_MEASURES.items(), row, strict=True):
             for k, (name, line) in enumerate(
                 panel.sort_values("x", kind="stable").groupby("line", sort=False)

@@ -1,23 +1,28 @@
 """How wrong each estimate is, for given truths, sample sizes and priors."""
 
-import json
 import warnings
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
+from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from shiftfit.distributions import checks
-from shiftfit.inference import batches, quadrature
-from shiftfit.inference.many import fit
-from shiftfit.results.summary import interval_names, normal_interval, summary
+from shiftfit.data.groups import Groups
+from shiftfit.fitting import batches
+from shiftfit.fitting.groups import fit_groups
+from shiftfit.messages import DataWarning, check_count, warn
+from shiftfit.results.reader import Result
+from shiftfit.results.summary import summary, with_interval
+from shiftfit.solvers import quadrature
 from shiftfit.studies import design
 
 _COLUMNS = {"mode": "map", "median": "median", "mean": "mean"}
 _STATUSES = ["ok", "at_bound", "at_minimum", "no_mode", "unreliable", "invalid"]
+_VALUES_A_RESULT = 10  # the memory that a sample's result takes, in values
+_DRAWS = 500  # in each of two chains, for an interval that quadrature does not keep
 
 
 def recovery(
@@ -55,56 +60,41 @@ def recovery(
     estimators = [estimators] if isinstance(estimators, str) else list(estimators)
     if not estimators or not set(estimators) <= set(_COLUMNS):
         raise ValueError(f"estimators must be among {', '.join(_COLUMNS)}, not {estimators}.")
-    counts = list(dict.fromkeys(checks.count("A sample size", n) for n in np.atleast_1d(sizes).tolist()))
-    checks.count("replications", replications, least=2)
-    design.check_size(
-        replications * (max(counts) + 10), f"{replications:,} samples of {max(counts):,}, with their results,"
-    )
+    counts = list(dict.fromkeys(check_count("A sample size", n) for n in np.atleast_1d(sizes).tolist()))
+    check_count("replications", replications, least=2)
+    values = replications * (max(counts) + _VALUES_A_RESULT)
+    design.check_size(values, f"{replications:,} samples of {max(counts):,}, with their results,")
     cases = list(product(design.named_truths(truths, family).items(), counts))
-    choices = design.named_priors(priors, model, family)
+    declarations = design.named_priors(priors, model, family)
     methods = {name: "map" if name == "mode" else "quadrature" for name in estimators}
-    options = {"by": "sample", "draws": 0, "executor": executor, "progressbar": False}
 
-    rows = {}
-    streams = np.random.default_rng(random_seed).spawn(len(cases))
-    with batches.progress(len(cases) * len(choices) * replications, progressbar) as advance:
+    rows, streams = {}, np.random.default_rng(random_seed).spawn(len(cases))
+    with batches.progress(len(cases) * len(declarations) * replications, progressbar) as advance:
         for ((label, truth), n), rng in zip(cases, streams, strict=True):
-            trials = design.as_trials(design.simulate(family, truth, (replications, n), rng))
-            for prior, choice in choices.items():
-                tables = {
-                    method: _estimates(trials, truth, ci_prob, method=method, **options, **choice)
-                    for method in dict.fromkeys(methods.values())
-                }
+            samples = design.simulate(family, truth, (replications, n), rng)
+            for prior, declaration in declarations.items():
+                fit = partial(_estimates, samples, truth, ci_prob, declaration, executor)
+                tables = {method: fit(method) for method in set(methods.values())}
                 for estimator, method in methods.items():
                     for parameter, row in _measure(tables[method], truth, _COLUMNS[estimator]).items():
                         rows[label, n, prior, estimator, parameter] = row
                 advance(replications)
-    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(
-        ["truth", "n", "prior", "estimator", "parameter"]
-    )
-    if (fewest := table["fitted"].min()) < replications:
-        message = f"Some fits gave no estimate, up to {replications - fewest} of {replications}. See the status columns."
-        warnings.warn(message, checks.DataWarning, stacklevel=2)
-    return table
+    table = pd.DataFrame.from_dict(rows, orient="index")
+    if failed := replications - table["fitted"].min():
+        warn(f"Some fits gave no estimate, up to {failed} of {replications}. See the status columns.")
+    return table.rename_axis(["truth", "n", "prior", "estimator", "parameter"])
 
 
-def _estimates(trials: Any, truth: Mapping[str, float], ci_prob: float, **options: Any) -> pd.DataFrame:
+def _estimates(samples: Groups, truth: Any, ci_prob: float, declared: Any, executor: Any, method: str) -> Any:
     """A row a sample, and a column for each statistic of each of the family's parameters."""
-    if ci_prob not in quadrature.INTERVALS:
-        options["draws"], options["random_seed"] = 500, 0
+    options = {"chains": 2, "draws": 0 if ci_prob in quadrature.INTERVALS else _DRAWS}
     with warnings.catch_warnings():  # the table counts what these would say
-        warnings.simplefilter("ignore", (checks.DataWarning))
-        result = fit(trials, "y", **options)
-    roles = json.loads(result.attrs["roles"])
-    if not set(truth) <= set(roles.values()):
-        raise ValueError(
-            f'The model is of the family "{result.attrs["family"]}", and the truth is not. Pass family=.'
-        )
+        warnings.simplefilter("ignore", DataWarning)
+        result = fit_groups(samples, declared, method, options, 0, executor)
+    if not set(truth) <= set((roles := Result(result).roles).values()):
+        raise ValueError(f"The model is a {Result(result).family.NAME}, and the truth is not. Pass family=.")
     table = summary(result, var_names=list(roles), ci_prob=ci_prob).rename(index=roles, level="parameter")
-    low, high = (
-        normal_interval(table, ci_prob) if "map" in table else (table[end] for end in interval_names(ci_prob))
-    )
-    return table.assign(low=low, high=high).unstack()
+    return with_interval(table, ci_prob).unstack()
 
 
 def _measure(table: pd.DataFrame, truth: Mapping[str, float], column: str) -> dict[str, dict[str, float]]:
@@ -113,10 +103,7 @@ def _measure(table: pd.DataFrame, truth: Mapping[str, float], column: str) -> di
     covered = ((table["low"][names] <= values) & (values <= table["high"][names])).to_numpy()
     statuses = table["status"].iloc[:, 0].value_counts(normalize=True).reindex(_STATUSES, fill_value=0.0)
     rows = {}
-    for name, which in {
-        **{name: [i] for i, name in enumerate(names)},
-        "all": list(range(len(names))),
-    }.items():
+    for name, which in [*((name, [i]) for i, name in enumerate(names)), ("all", list(range(len(names))))]:
         true = truth.get(name, np.nan)
         accuracy = _accuracy(errors[:, which], signed=name in truth)
         coverage = covered[:, which].mean(axis=1)
@@ -134,18 +121,15 @@ def _measure(table: pd.DataFrame, truth: Mapping[str, float], column: str) -> di
 
 def _accuracy(errors: np.ndarray, signed: bool) -> dict[str, float]:
     """Bias, efficiency and RMSE of rows of errors, with Monte Carlo errors by the delta method."""
-    found = dict.fromkeys(
-        [f"{name}{end}" for name in ("bias", "efficiency", "rmse") for end in ("", "_se")], np.nan
-    )
+    measures = {f"{name}{end}": np.nan for name in ("bias", "efficiency", "rmse") for end in ("", "_se")}
     if len(errors) < 2:
-        return found
+        return measures
     centre, root_count = errors.mean(axis=0), np.sqrt(len(errors))
     distance = np.linalg.norm(centre)
-    found["bias"] = centre[0] if signed else distance
-    found["bias_se"] = (errors @ centre).std(ddof=1) / root_count / distance if distance else 0.0
-    for name, squares in (("efficiency", (errors - centre) ** 2), ("rmse", errors**2)):
-        found[name] = np.sqrt(squares.sum(axis=1).mean())
-        found[f"{name}_se"] = (
-            squares.sum(axis=1).std(ddof=1) / root_count / (2 * found[name]) if found[name] else 0.0
-        )
-    return found
+    measures["bias"] = centre[0] if signed else distance
+    measures["bias_se"] = (errors @ centre).std(ddof=1) / root_count / distance if distance else 0.0
+    for name, deviations in (("efficiency", errors - centre), ("rmse", errors)):
+        squares = (deviations**2).sum(axis=1)
+        size = measures[name] = np.sqrt(squares.mean())
+        measures[f"{name}_se"] = squares.std(ddof=1) / root_count / (2 * size) if size else 0.0
+    return measures

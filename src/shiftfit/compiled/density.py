@@ -1,0 +1,86 @@
+"""A model's own log posterior density, rewritten in terms of a kernel's point."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.scalar import Sub
+from pytensor.tensor import TensorVariable as Tensor
+
+from shiftfit import graphs
+from shiftfit._compat.pymc import CheckParameterValue, replace_rvs_by_values, transformed_conditional_logp
+from shiftfit.compiled import packing
+from shiftfit.compiled.layout import Point
+from shiftfit.compiled.variables import substitutions
+from shiftfit.distributions import bound
+from shiftfit.distributions.likelihoods import Likelihood
+
+
+def log_factors(model: pm.Model, likelihoods: Sequence[Likelihood], variables: Any) -> tuple[Any, Point]:
+    """Each variable's and each potential's part of the log density, and the inputs of those."""
+    values, anchors, cutoffs = ([variable.value.type() for variable in variables] for _ in range(3))
+    point, in_values = Point(values, anchors, cutoffs, pt.dscalar()), substitutions(model, variables)
+    rvs = model.basic_RVs
+    factors = transformed_conditional_logp(rvs, jacobian=False, **in_values)
+    if any(variable.transform is not None for variable in variables):
+        adjusted = transformed_conditional_logp(rvs, jacobian=True, **in_values)
+        factors = [pt.switch(point.with_jacobian > 0, *pair) for pair in zip(adjusted, factors, strict=True)]
+    shifts = {variable.rv: i for i, variable in enumerate(variables) if variable.anchor is not None}
+    others = dict(zip(model.potentials, model.potentials, strict=True))
+    for each in likelihoods:
+        i = shifts.get(graphs.selected_from(each.law.shift))
+        others[each.rv] = _summed(each, None if i is None else graphs.select_like(each.law.shift, cutoffs[i]))
+    named = dict(zip(rvs, factors, strict=True))
+    named |= zip(others, replace_rvs_by_values(list(others.values()), **in_values), strict=True)
+
+    replaced = {variable.value: value for variable, value in zip(variables, values, strict=True)}
+    gaps = {variables[i].value: (anchors[i], values[i]) for i in shifts.values()}
+
+    def rewrite(node: Any, inputs: list[Tensor]) -> Tensor | None:
+        if isinstance(node.op, CheckParameterValue):
+            return inputs[0] + _penalty(inputs[1:])
+        is_difference = isinstance(getattr(node.op, "scalar_op", None), Sub)
+        if is_difference and (shift := graphs.selected_from(node.inputs[1])) in gaps:
+            anchor, gap = (graphs.select_like(node.inputs[1], part) for part in gaps[shift])
+            # The maximum changes nothing, but stops PyTensor from regrouping the sum and losing the gap.
+            return pt.maximum(inputs[0] - anchor, -np.finfo(float).max) + gap
+        return None
+
+    replaced |= {shift: anchor - gap for shift, (anchor, gap) in gaps.items()}
+    totals = graphs.rebuild([factor.sum() for factor in named.values()], replaced, rewrite)
+    return {rv.name: total for rv, total in zip(named, totals, strict=True)}, point
+
+
+def _summed(likelihood: Likelihood, cutoff: Tensor | None) -> Tensor:
+    """The log likelihood without the values up to `cutoff`: a shift that sits on its minimum leaves that out."""
+    law, observation, values = likelihood.law, likelihood.observation, likelihood.values
+    fields = observation.present()
+    vectors = {name: field for name, field in fields.items() if not all(field.broadcastable)}
+    # A survival function is costly, so where values share their parameters each kind gets its own sum.
+    by_kind = bool(fields.keys() & {"right", "left", "interval_end", "resolution"}) and values.ndim == 1
+    by_kind &= not any(each.ndim for each in likelihood.roles.values())
+    by_kind &= not graphs.is_random(*vectors.values())
+    if cutoff is not None and bound.is_bounded(graphs.selected_from(law.shift)) and likelihood.bounds_shift:
+        law = replace(law, below_values=by_kind or not fields)
+    total = _penalty(law.conditions() + observation.conditions())
+    for kind in range(observation.kinds) if by_kind else [None]:
+        some, of_some, counts = values, observation, 1.0
+        if kind is not None:
+            wanted = pt.eq(observation.kind_of(values), kind)
+            (some, *rows), counts = packing.distinct_rows(wanted, [values, *vectors.values()])
+            of_some = replace(observation, **dict(zip(vectors, rows, strict=True)))
+        kept = np.True_ if cutoff is None else of_some.event_limit(some) > cutoff
+        if law.below_values and not kind:
+            some = pt.switch(kept, some, values.max())  # what is masked is differentiated too
+        terms = of_some.log_likelihood(law, some) if kind is None else of_some.terms(law, some)[kind]
+        total += pt.switch(kept, counts * terms, 0.0).sum()
+    return total
+
+
+def _penalty(conditions: Sequence[Tensor]) -> Tensor:
+    """-inf unless all hold. Added rather than switched in, it stays out of the derivatives."""
+    return pt.switch(reduce(pt.and_, map(pt.all, conditions)), np.float64(0), -np.inf)

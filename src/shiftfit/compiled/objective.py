@@ -1,0 +1,142 @@
+"""A PyMC model as compiled kernels, the numbers that they need, and the quantities to report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable as Tensor
+
+from shiftfit import graphs
+from shiftfit._compat.pymc import replace_rvs_by_values
+from shiftfit.compiled import density, hoisting, layout, variables
+from shiftfit.compiled.kernel import Kernels
+from shiftfit.distributions import likelihoods
+from shiftfit.distributions.wrapped_prior import declared_prior
+
+
+class Objective:
+    """The model must be prepared. `placeholders` stand for one group's columns, if it is to serve many.
+
+    `factors` names the variables and potentials whose densities count; by default all.
+    """
+
+    def __init__(self, model: pm.Model, placeholders: Sequence[Tensor] = (), factors: Any = None) -> None:
+        self.model, self.likelihoods, self.placeholders = model, likelihoods.find_all(model), placeholders
+        self.variables = variables.find(model, self.likelihoods)
+        self.size = self.variables[-1].place.stop
+        logs, point = density.log_factors(model, self.likelihoods, self.variables)
+        value, work = hoisting.hoist(pt.add(0.0, *(logs[name] for name in factors or logs)), point.flat())
+        self.kernels = Kernels(value, point, list(work))
+        self._fields = [(each.place, *field) for each in self.variables for field in each.fields().items()]
+        self._setup = [*(tensor for *_, tensor in self._fields), *work.values()]
+        self._set_up = graphs.batched_function(placeholders, self._setup)
+
+    def batch(self, *columns: np.ndarray) -> "Batch":
+        """Groups of equal size, one a row of each column. Without columns, the model's own data."""
+        groups = len(columns[0]) if columns else 1
+        setup = zip(self._set_up(*columns), self._setup, strict=True)
+        arrays = [array.reshape(len(array) if array.ndim > tensor.ndim else 1, -1) for array, tensor in setup]
+        parameters = np.zeros((groups, self.size), np.dtype(layout.PARAMETER, align=True))
+        for place, field, _ in self._fields:
+            parameters[field][:, place] = arrays.pop(0)
+        return Batch(self, columns, layout.Problem(0, False, *layout.pack_work(arrays, groups), parameters))
+
+    @cached_property
+    def scalar_shift(self) -> variables.Variable | None:
+        """The free variable that is the shift of every value, if there is one."""
+        shifts = [variable for variable in self.variables if variable.anchor is not None]
+        if len(self.likelihoods) != 1 or len(shifts) != 1 or shifts[0].rv.ndim:
+            return None
+        return shifts[0] if graphs.selected_from(self.likelihoods[0].law.shift) is shifts[0].rv else None
+
+    @cached_property
+    def role_names(self) -> dict[str, str]:
+        """The name under which a batch reports each of the family's parameters, where it is one number."""
+        names, taken = {}, self.model.named_vars
+        for role, tensor in self.likelihoods[0].roles.items() if len(self.likelihoods) == 1 else ():
+            if (source := graphs.selected_from(tensor)).ndim == 0:
+                unnamed = f"{role}_of_{self.likelihoods[0].rv.name}" if role in taken else role
+                names[role] = source.name if source in self.model.unobserved_RVs else unnamed
+        return names
+
+    @cached_property
+    def derived(self) -> dict[str, Tensor]:
+        """What is reported but not searched: deterministics, fixed parameters and transformed variables."""
+        tensors = [each.rv for each in self.variables if each.transform] + self.model.deterministics
+        unnamed = {name: role for role, name in self.role_names.items() if name not in self.model.named_vars}
+        roles = self.likelihoods[0].roles if unnamed else {}
+        fixed = {name: graphs.selected_from(roles[role]) for name, role in unnamed.items()}
+        return {tensor.name: tensor for tensor in tensors} | fixed
+
+    @cached_property
+    def derive(self) -> graphs.NumpyFunction:
+        in_values = variables.substitutions(self.model, self.variables)
+        outputs = replace_rvs_by_values(list(self.derived.values()), **in_values)
+        return graphs.batched_function([*(v.value for v in self.variables), *self.placeholders], outputs, 2)
+
+    @cached_property
+    def event_limits(self) -> graphs.NumpyFunction:
+        return graphs.batched_function(self.placeholders, [self.likelihoods[0].event_limit.ravel()])
+
+
+@dataclass(frozen=True)
+class Batch:
+    """An objective on the data of some groups."""
+
+    objective: Objective
+    columns: Sequence[np.ndarray]
+    _numbers: layout.Problem
+
+    def take(self, rows: Any) -> "Batch":
+        return Batch(self.objective, [column[rows] for column in self.columns], self._numbers.take(rows))
+
+    @property
+    def parameters(self) -> np.ndarray:
+        return self._numbers.parameters
+
+    def start_at(self, point: np.ndarray) -> None:
+        """For each parameter that this puts inside its limits."""
+        inside = (self.parameters["low"] < point) & (point < self.parameters["high"])
+        self.parameters["start"] = np.where(inside, point, self.parameters["start"])
+
+    def problem(self, order: int = 2) -> layout.Problem:
+        kernels = self.objective.kernels
+        has_hessian = order == kernels.highest_order == 2
+        return self._numbers._replace(kernel=kernels.address(order), has_hessian=has_hessian)
+
+    def event_limits(self) -> np.ndarray:
+        """The times that bound the shift, a row a group."""
+        return np.atleast_2d(self.objective.event_limits(*self.columns)[0])
+
+    def limits(self) -> np.ndarray:
+        """Those that the priors and the data put on each parameter, as (group, parameter, 2), for a grid."""
+        if any(each.transform is not None or each.rv.ndim for each in self.objective.variables):
+            raise ValueError("A grid needs scalar parameters whose limits do not depend on each other.")
+        ends = self._numbers.declared(np.stack([self.parameters["low"], self.parameters["high"]], axis=1))
+        return np.sort(ends, axis=1).swapaxes(1, 2)
+
+    def complaints(self) -> np.ndarray:
+        reasons = np.full(len(self.parameters), "", dtype=object)
+        for variable in self.objective.variables:
+            empty = ~(self.parameters["low"] < self.parameters["high"])[:, variable.place].all(axis=1)
+            reasons[empty] = f'The prior on "{variable.rv.name}" allows no valid value.'
+        return reasons
+
+    def report(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        """Every named quantity at points of shape (group, draw, parameter), as (group, draw, ...) arrays."""
+        objective, points = self.objective, self._numbers.declared(points)
+        leading, columns = points.shape[:2], [column[:, None] for column in self.columns]
+        report = {v.rv.name: points[..., v.place].reshape(leading + v.shape) for v in objective.variables}
+        results = objective.derive(*report.values(), *columns) if objective.derived else []
+        for (name, tensor), result in zip(objective.derived.items(), results, strict=True):
+            shape = leading + result.shape[result.ndim - tensor.ndim :]
+            report[name] = np.broadcast_to(result, shape).astype(float)
+        return report
+
+
+def has_flat_priors(model: pm.Model) -> bool:
+    return all(graphs.is_flat(declared_prior(rv)) for rv in model.free_RVs) and not model.potentials

@@ -1,0 +1,133 @@
+"""A model's free variables as a flat vector, with the limits and the start of each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable as Tensor
+
+from shiftfit import graphs
+from shiftfit._compat.pymc import make_initial_point_expression
+from shiftfit.distributions import bound, scales
+from shiftfit.distributions.likelihoods import Likelihood
+
+# A search starts with the shift this many sds below the minimum, at least the second below the mean, and
+# with every parameter this share of its size inside its limits. Starts affect only the time that it takes.
+_FIRST_GAP, _LEAST_ELAPSED, _MARGIN = 0.5, 0.1, 0.05
+
+
+@dataclass
+class Variable:
+    rv: Tensor
+    value: Tensor  # the variable itself, or PyMC's transform of it where it has no fixed limits
+    transform: Any
+    place: slice  # in the flat vector
+    low: Tensor
+    high: Tensor
+    start: Tensor
+    anchor: Tensor | None = None
+    spread: Any = 1.0
+    bounded: Any = np.False_
+    positive: Any = np.False_
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.value.type.shape
+
+    def fields(self) -> dict[str, Tensor]:
+        """Its entries in a `PARAMETER` record."""
+        row = {"low": self.low, "high": self.high, "start": self.start, "anchor": np.nan, "cutoff": -np.inf}
+        if (anchor := self.anchor) is not None:
+            low, high = anchor - self.high, anchor - self.low
+            row |= {"start": anchor - self.start, "anchor": anchor, "clearance": low}
+            # The margins keep anchor - gap inside the prior, whatever the rounding.
+            row["low"] = pt.switch((low <= 0) & self.bounded, 0.0, low + _rounding_error(anchor, low))
+            row["high"] = high - _rounding_error(anchor, high)
+        row |= {"spread": self.spread, "bounded": self.bounded, "positive": self.positive}
+        return {name: self.filled(value) for name, value in row.items()}
+
+    def filled(self, value: Any) -> Tensor:
+        return pt.broadcast_to(value, self.shape) if self.shape else pt.as_tensor(value)
+
+
+def find(model: pm.Model, likelihoods: Sequence[Likelihood]) -> list[Variable]:
+    if not model.free_RVs:
+        raise ValueError("The model has no free parameters.")
+    support_points = make_initial_point_expression(
+        free_rvs=model.free_RVs,
+        rvs_to_transforms=model.rvs_to_transforms,
+        initval_strategies=model.rvs_to_initial_values,
+    )
+    starts = dict(zip(model.free_RVs, support_points, strict=True))
+    variables: list[Variable] = []
+    for rv in model.free_RVs:
+        begin = variables[-1].place.stop if variables else 0
+        variables.append(_describe(rv, model.rvs_to_transforms[rv], starts, begin))
+    plain = {variable.rv: variable for variable in variables if variable.transform is None}
+    for likelihood in likelihoods:
+        _fit_to_data(likelihood, plain, starts)
+    return variables
+
+
+def substitutions(model: pm.Model, variables: Sequence[Variable]) -> dict[str, Any]:
+    """The arguments with which PyMC writes a graph in terms of the variables' values."""
+    return {
+        "rvs_to_values": model.rvs_to_values | {v.rv: v.value for v in variables},
+        "rvs_to_transforms": model.rvs_to_transforms | {v.rv: v.transform for v in variables},
+    }
+
+
+def _describe(rv: Tensor, transform: Any, starts: dict[Tensor, Tensor], begin: int) -> Variable:
+    if not rv.dtype.startswith("float"):
+        raise ValueError(f'"{rv.name}" is discrete. Sum it out of the model, as pm.Mixture does.')
+    ends: Any = bound.parts(rv)[1:4] if bound.is_bounded(rv) else graphs.limits(rv, transform)
+    if ends is None or graphs.is_random(*ends):
+        ends = pt.as_tensor(-np.inf), pt.as_tensor(np.inf)
+        [start] = graphs.rebuild([transform.forward(rv, *rv.owner.inputs)], starts)
+    else:
+        start, transform = starts[rv], None
+    shape = tuple(map(int, graphs.evaluate(start.shape)[0])) if start.ndim else ()
+    place = slice(begin, begin + int(np.prod(shape)))
+    value = pt.tensor(rv.name, dtype="float64", shape=shape)
+    variable = Variable(rv, value, transform, place, ends[0], ends[1], start)
+    if transform is None and bound.is_bounded(rv):
+        limit, variable.spread = bound.parts(rv).bound, bound.parts(rv).spread
+        variable.bounded = limit < np.inf  # an element may have no data
+        variable.anchor = pt.switch(variable.bounded, limit, limit.min()) if shape else limit
+    return variable
+
+
+def _fit_to_data(likelihood: Likelihood, plain: dict[Tensor, Variable], starts: dict[Tensor, Tensor]) -> None:
+    """Give the variables that are the family's own parameters its limits, and starts from the data."""
+    law = likelihood.law
+    contaminated = likelihood.observation.share is not None
+    smallest, mean, spread = scales.of(likelihood.values, likelihood.observation, contaminated)
+    if (shift := plain.get(graphs.selected_from(law.shift))) is not None:
+        if shift.anchor is None:
+            shift.anchor, shift.spread = likelihood.event_limit.min(), spread
+        below = (smallest if contaminated else shift.anchor) - _FIRST_GAP * spread
+        location = mean - scales.SDS_ABOVE_LOCATION * spread
+        shift.start = _inside(below if law.family.BOUNDED else location, shift, spread)
+        starts = starts | {shift.rv: shift.filled(shift.start)}
+    [elapsed] = graphs.rebuild([mean - graphs.selected_from(law.shift).mean()], starts)
+    guesses = law.family.start(pt.maximum(elapsed, _LEAST_ELAPSED * spread), spread)
+    for name, tensor, guess in zip(law.family.LABELS, law.parameters, guesses, strict=False):
+        if (variable := plain.get(graphs.selected_from(tensor))) is not None:
+            if name not in law.family.REAL:
+                variable.low, variable.positive = pt.maximum(variable.low, 0.0), np.True_
+            variable.start = _inside(guess, variable, pt.abs(guess))
+
+
+def _rounding_error(anchor: Tensor, gap: Tensor) -> Tensor:
+    return pt.switch(pt.isinf(gap), 0.0, 2 * bound.ROUNDING * (pt.abs(anchor) + pt.abs(gap)))
+
+
+def _inside(value: Tensor, variable: Variable, size: Tensor) -> Tensor:
+    high = variable.high
+    if variable.anchor is not None:
+        high = pt.switch(variable.bounded, pt.minimum(high, variable.anchor), high)
+    margin = _MARGIN * pt.minimum(size, high - variable.low)
+    return pt.minimum(pt.maximum(value, variable.low + margin), high - margin)

@@ -1,0 +1,120 @@
+"""A user's table as groups of values. Every row is either used or counted."""
+
+import difflib
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shiftfit.data import options
+from shiftfit.data.groups import Groups, is_trimmed
+from shiftfit.data.numbers import as_numbers
+
+MOST_ROWS, MOST_GROUPS = 200_000_000, 5_000_000  # those rows take about 16 GB
+
+
+def as_frame(data: Any, column: Any) -> tuple[pd.DataFrame, Any]:
+    if not isinstance(data, pd.DataFrame) and hasattr(data, "columns") and hasattr(data, "to_pandas"):
+        data = data.to_pandas()
+    if isinstance(data, pd.DataFrame | Mapping):
+        frame = pd.DataFrame(data, copy=False)
+        if column is None and frame.shape[1] != 1:
+            raise ValueError(f"Name the column to fit. The data have: {', '.join(map(str, frame.columns))}.")
+        return frame, frame.columns[0] if column is None else column
+    if np.ndim(data) != 1:
+        raise ValueError("data must be a 1-D array or a data frame. For many samples, use a frame and by=.")
+    series = pd.Series(data, copy=False)
+    name = column or (series.name if isinstance(series.name, str) else "y")
+    return series.to_frame(name), name
+
+
+def column_of(frame: pd.DataFrame, name: Any) -> pd.Series:
+    if not isinstance(name, Hashable):
+        raise ValueError(f"Expected a column's name, not a {type(name).__name__}. Add it to the data.")
+    if name in frame.columns:
+        if isinstance(found := frame[name], pd.DataFrame):
+            raise ValueError(f'The data have {found.shape[1]} columns named "{name}".')
+        return found
+    if name is not None and name in frame.index.names:
+        return pd.Series(frame.index.get_level_values(name), frame.index)
+    near = difflib.get_close_matches(str(name), map(str, frame.columns), n=1, cutoff=0)  # type: ignore[arg-type]
+    raise ValueError(f'Column "{name}" is not in the data.' + (f' Did you mean "{near[0]}"?' if near else ""))
+
+
+def split(data: Any, column: Any, by: Sequence[Any], given: Any, usable: Any = True) -> Groups:
+    """`given` has the `options.OPTIONS`, each of which may name a column. Rows not `usable` count as unlabelled."""
+    frame, column = as_frame(data, column)
+    if len(frame) > MOST_ROWS:
+        raise ValueError(f"The data have {len(frame):,} rows, and the limit is {MOST_ROWS:,}.")
+    values = as_numbers(column_of(frame, column), str(column), missing=True)
+    columns = {"value": values} | options.fields_of(values, *(_by_row(data, frame, each) for each in given))
+    codes, labels = _codes(frame, by, usable)
+    count = len(next(iter(labels.values()))) if labels else 1
+    if not 0 < count <= MOST_GROUPS:
+        raise ValueError(f"by= gives {count:,} groups with labels, and there must be 1 to {MOST_GROUPS:,}.")
+
+    unlabelled, left_out = int((codes < 0).sum()), {}
+    causes = {"n_missing": np.isnan(values)}
+    causes |= {"n_trimmed": is_trimmed(columns)} if "low" in columns else {}
+    for cause, applies in causes.items():
+        left_out[cause] = np.bincount(codes[applies & (codes >= 0)], minlength=count)
+        codes[applies] = -1
+    account = {"row_labels": frame.index, "labels": labels, "left_out": left_out, "unlabelled": unlabelled}
+    return Groups.of(str(column), columns, codes, count, **account)
+
+
+def rows_left_out(groups: Groups) -> str:
+    counts = {
+        "with a missing value": np.sum(groups.left_out.get("n_missing", 0)),
+        "with a missing label": groups.unlabelled,
+        "outside within=": np.sum(groups.left_out.get("n_trimmed", 0)),
+    }
+    causes = [f"{count:,} {why}" for why, count in counts.items() if count]
+    return f"Rows left out: {', '.join(causes)}." if causes else ""
+
+
+def _by_row(data: Any, frame: pd.DataFrame, option: Any) -> Any:
+    if isinstance(option, str):
+        return column_of(frame, option)
+    indexed = isinstance(option, pd.Series) and isinstance(data, pd.Series | pd.DataFrame)
+    if not indexed or option.index.equals(frame.index):
+        return option
+    if not (option.index.is_unique and frame.index.isin(option.index).all()):
+        raise ValueError("A Series of censoring must have the data's index. Or pass a name or an array.")
+    return option.loc[frame.index]
+
+
+def _codes(frame: pd.DataFrame, by: Sequence[Any], usable: Any) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Each row's group, or -1 where a label is missing, and the groups' labels in sorted order."""
+    codes = np.where(usable, np.zeros(len(frame), np.int64), -1)
+    labels: dict[str, np.ndarray] = {}
+    for name in dict.fromkeys(by):
+        own, distinct = _factorize(column_of(frame, name))
+        combined = np.where((codes < 0) | (own < 0), -1, codes * len(distinct) + own)
+        all_occur = not labels and usable is True
+        codes, pairs = (own, np.arange(len(distinct))) if all_occur else pd.factorize(combined, sort=True)
+        if len(pairs) and pairs[0] < 0:
+            codes, pairs = codes - 1, pairs[1:]
+        labels = {earlier: values[pairs // len(distinct)] for earlier, values in labels.items()}
+        labels[str(name)] = _storable(distinct)[pairs % max(len(distinct), 1)]
+    return codes, labels
+
+
+def _factorize(labels: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Trials of a group mostly lie together, so only the first label of each run is looked up."""
+    if not isinstance(labels.dtype, np.dtype) or labels.dtype == object:
+        return pd.factorize(labels, sort=True)
+    values = labels.to_numpy()
+    starts = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]]))
+    codes, distinct = pd.factorize(labels.iloc[starts], sort=True)
+    return np.repeat(codes, np.diff(starts, append=len(values))), distinct
+
+
+def _storable(labels: pd.Index) -> np.ndarray:
+    """Labels as numbers, dates or text, which netCDF can hold."""
+    values = pd.Index(np.asarray(labels)).infer_objects()
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biufmM":
+        return values.to_numpy()
+    texts = np.array([str(label) for label in values], dtype=object)
+    return texts if len(set(texts)) == len(texts) else np.array(list(map(repr, values)), dtype=object)

@@ -1,0 +1,1 @@
+"""`find_map`, `sample` and `fit`."""

@@ -1,0 +1,107 @@
+"""The leave-one-out density of each shift's smallest value.
+
+Without that value the shift can go where no draw has been, so importance sampling from the draws is wrong,
+and its diagnostic does not show it. Integrating over the shift is right.
+"""
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+from scipy.special import logsumexp
+
+from shiftfit import graphs
+from shiftfit._compat.pymc import conditional_logp
+from shiftfit._compat.pytensor import despite_damaged_cache
+from shiftfit.compiled.objective import Batch
+from shiftfit.data import ties
+from shiftfit.data.groups import Groups
+from shiftfit.distributions import bound
+from shiftfit.distributions.likelihoods import Likelihood
+from shiftfit.results import cells
+from shiftfit.solvers import quadrature
+from shiftfit.solvers.chart import find_chart
+
+_DRAWS = 400  # for importance sampling over the other parameters, which one value moves little
+_NODES_BELOW, _NODES_BETWEEN = 16, 6  # of Gauss's rule: below the minimum, and from it to the next value
+_SDS_BELOW, _SDS_ABOVE = 6, 1e3  # how far the rule reaches, in posterior sds of the shift
+
+
+def by_evidence(batch: Batch, order: int, log_evidence: float | None = None) -> dict[str, np.ndarray]:
+    """For one shift: the evidence with the minimum over that without it, under the same priors."""
+    shift, objective = batch.objective.scalar_shift, batch.objective
+    if shift is None or not bound.is_bounded(shift.rv) or objective.size > quadrature.MOST_DIMENSIONS:
+        return {}
+    [limits] = batch.event_limits()
+    first, second, third = np.partition(np.append(limits, [np.inf, np.inf]), [0, 1, 2])[:3]
+    if not first < second < np.inf:  # a tie leaves the bound where it was
+        return {"elpd_of_minimum": np.array([np.nan])}
+    without = batch.take([0])
+    gap = without.parameters[0, shift.place.start]
+    gap["anchor"], gap["cutoff"], gap["high"] = second, first, gap["high"] + (second - first)
+    # Without the minimum the next values may tie. Staying below their step of rounding keeps that proper.
+    tied = second == third and objective.likelihoods[0].observation.resolution is None
+    margin = ties.step_of(limits[limits < np.inf]) / 2 if tied else 0.0
+    gap["low"] = max(gap["clearance"] + (second - first), margin)
+    # Beyond an isolated minimum the peak is near the second value; the search goes down from there if not.
+    gap["start"] = gap["low"] + min(gap["start"], (gap["high"] - gap["low"]) / 2)
+    with_it = _log_evidence(batch, order) if log_evidence is None else log_evidence
+    return {"elpd_of_minimum": np.array([with_it - _log_evidence(without, order)])}
+
+
+def _log_evidence(batch: Batch, order: int) -> float:
+    """Infinite if the posterior is improper: without the minimum, nothing would have predicted it."""
+    chart = find_chart(batch.problem())
+    return np.inf if chart is None else quadrature.log_evidence(batch.problem(order), chart)
+
+
+def by_integration(model: pm.Model, likelihood: Likelihood, posterior: xr.Dataset) -> tuple[np.ndarray, ...]:
+    """For a larger model: each draw's density of each minimum with its own shift integrated out, and where it is.
+
+    Importance sampling over these is sound. Nothing if the shift is not a bounded variable plus other terms.
+    """
+    shift, free, observed = likelihood.law.shift, model.free_RVs, model.rvs_to_values[likelihood.rv]
+    bases = [rv for rv in graphs.nearest([shift], free) if bound.is_bounded(rv) and likelihood.bounds_shift]
+    if len(bases) != 1 or not all(rv.dtype.startswith("float") for rv in free):
+        return ()
+    values, at = {rv: rv.type() for rv in free}, free.index(bases[0])
+    terms = conditional_logp(values | {likelihood.rv: observed}, warn_rvs=False)
+    shifts = (shift + 0 * observed).ravel()
+    room_at = graphs.NumpyFunction(free, [likelihood.event_limit.ravel() - shifts, shifts])
+    stacked = [cells.pooled(posterior, rv) for rv in free]
+    shape, sd = stacked[at].shape[1:], stacked[at].std(axis=0).ravel()
+
+    def moved(draw: list[np.ndarray], by: np.ndarray) -> list[np.ndarray]:
+        return [*draw[:at], np.asarray(draw[at] + by.reshape(shape), draw[at].dtype), *draw[at + 1 :]]
+
+    # If the shift is as required, moving element k by k + 1 moves its own values' shifts by just that.
+    centre = [np.asarray(each.mean(axis=0)) for each in stacked]
+    [usual, before], [_, after] = room_at(*centre), room_at(*moved(centre, np.arange(1.0, sd.size + 1)))
+    element = np.rint(after - before).astype(int) - 1
+    if not np.allclose(after - before, element + 1, atol=1e-3) or not np.isin(element, range(sd.size)).all():
+        return ()
+    by_element = Groups.of("", {"value": usual}, element)
+    owners, positions = np.array(sorted(by_element.lowest(by_element.columns["value"]).items())).T
+    chosen = np.linspace(0, len(stacked[0]) - 1, min(_DRAWS, len(stacked[0]))).astype(int)
+    draws = [[np.asarray(each[i]) for each in stacked] for i in chosen]
+    outputs = [terms[values[bases[0]]].ravel(), terms[observed].ravel()]
+    densities = pm.compile(list(values.values()), outputs, on_unused_input="ignore")
+    despite_damaged_cache(lambda: densities(*centre))
+    lowest, logs = by_element.rows[positions], np.empty((len(draws), len(owners)))
+    for row, draw in zip(logs, draws, strict=True):
+        [room, _], first, second = room_at(*draw), np.zeros(sd.size), np.full(sd.size, np.inf)
+        first[owners], room[lowest] = room[lowest], np.inf
+        np.minimum.at(second, element, room)
+        first, second = np.minimum(first, second), np.minimum(second, first + _SDS_ABOVE * sd)
+        without, with_it = [], []
+        stretches = (first, first + _SDS_BELOW * sd, _NODES_BELOW), (second, second - first, _NODES_BETWEEN)
+        for top, width, nodes in stretches:
+            for node, weight in zip(*np.polynomial.legendre.leggauss(nodes), strict=True):
+                root = (node + 1) / 2  # the square of this is the gap, which smooths the density's edge
+                prior, each = densities(*moved(draw, top - width * root**2))
+                of_minimum, each[lowest] = each[lowest], 0.0
+                with np.errstate(divide="ignore"):
+                    rest = prior + np.bincount(element, each, sd.size) + np.log(weight * width * root)
+                without.append(rest[owners])
+                with_it.append(rest[owners] + of_minimum)
+        row[:] = logsumexp(with_it, axis=0) - logsumexp(without, axis=0)
+    return logs, lowest

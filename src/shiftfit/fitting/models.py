@@ -1,0 +1,159 @@
+"""`find_map` and `sample`: the mode and the posterior of one PyMC model."""
+
+import inspect
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+
+from shiftfit import graphs
+from shiftfit.compiled.objective import Batch, Objective, has_flat_priors
+from shiftfit.data import checks, early_values
+from shiftfit.declarations.preparing import Prepared, prepared_copy
+from shiftfit.distributions import likelihoods
+from shiftfit.fitting import loo_of_minimum, modes, posteriors, pymc_sampler, sampling_options, statuses
+from shiftfit.fitting.sampling_options import seed_of
+from shiftfit.interrupts import interruptible, keeping
+from shiftfit.messages import SamplingWarning, warn
+from shiftfit.results import cells, writer
+from shiftfit.solvers import quadrature
+
+_MOST_FOR_A_MODE = 2000  # parameters, as the Hessian is dense
+_MOST_NAMED = 3  # shifts, in one reason
+
+
+@interruptible()
+@graphs.in_double_precision()
+def find_map(model: pm.Model | None = None) -> xr.DataTree:
+    """The model's mode: its highest interior peak, in the declared parameters and without a Jacobian.
+
+    The result holds the mode as a posterior of one draw, so ArviZ and ``pm.sample_posterior_predictive``
+    accept it. `summary` shows it with its standard errors and its status: ``ok``, ``at_bound``,
+    ``at_minimum`` or ``no_mode``.
+    """
+    model, prepared = prepared_copy(pm.modelcontext(model))
+    objective = Objective(model)
+    if objective.size > _MOST_FOR_A_MODE:
+        raise ValueError(f"find_map takes {_MOST_FOR_A_MODE} parameters, not {objective.size}. Use sample.")
+    if has_flat_priors(model) and len(prepared) == 1:
+        checks.refuse(checks.too_few_for_flat_priors(prepared[0].sample, objective.size))
+    tree, diagnostics = _labelled(modes.modes(_batch(objective)), model, "map")
+    _complete(tree, diagnostics, model, prepared, method="map")
+    return tree
+
+
+@interruptible()
+@graphs.in_double_precision()
+def sample(model: pm.Model | None = None, **options: Any) -> xr.DataTree:
+    """Draws from the model's posterior by NUTS, checked. Options are those of ``pm.sample``.
+
+    Divergences, an R-hat above 1.01 and a collapse onto a tied minimum raise a `SamplingWarning`, and give
+    the result the status ``unreliable``. The attribute ``sampler`` says what ran: see docs/methods.md.
+    """
+    if isinstance(model, int):
+        raise TypeError(f"The first argument is the model. Write sample(draws={model}).")
+    if not options.pop("return_inferencedata", True):
+        raise ValueError("sample always returns a DataTree. For return_inferencedata=False, call pm.sample.")
+    declared = pm.modelcontext(model)
+    model, prepared = prepared_copy(declared)
+    sizes = [int(np.prod(graphs.evaluate(*graphs.shape_of(rv)))) for rv in model.free_RVs]
+    options = sampling_options.checked("nuts", max(sizes, default=1), **options)
+    statuses.check_suits(model, sum(sizes) if prepared else 0, "nuts")
+    if isinstance(options.get("initvals"), dict):
+        options["initvals"] = {getattr(key, "name", key): value for key, value in options["initvals"].items()}
+    shown = options.pop("var_names", None)
+    if shown is not None:
+        for name in set(shown) - {each.name for each in model.unobserved_RVs}:
+            raise ValueError(f'var_names has "{name}", which is neither a free variable nor a deterministic.')
+        options["var_names"] = list(dict.fromkeys([*(rv.name for rv in model.free_RVs), *shown]))
+
+    small = all(rv.ndim == 0 and rv.dtype.startswith("float") for rv in model.free_RVs)
+    small &= len(sizes) <= quadrature.MOST_DIMENSIONS and bool(prepared)
+    charted = _charted(model, options) if small and not pymc_sampler.is_asked_for(options) else None
+    if charted is not None:
+        (tree, diagnostics), sampler = charted, posteriors.sampler_name()
+    else:  # where no chart was found, PyMC's sampler shows what is wrong
+        tree = pymc_sampler.sample(_for_step(declared, prepared) if "step" in options else model, options)
+        sampler = f"pm.sample, {tree['posterior'].attrs.get('inference_library', 'pymc')}"
+    with keeping(tree):
+        draws = tree["posterior"].to_dataset()
+        if charted is None:
+            searched = [draws[rv.name].values for rv in model.free_RVs]
+            diagnostics = statuses.of_chains(searched, pymc_sampler.diverging(tree))
+        for sentence in [text for each in prepared for text in _collapses(model, each, draws)][:1]:
+            statuses.add_reason(diagnostics, 0, sentence, "unreliable")
+        warn(diagnostics["reason"][0], SamplingWarning)
+        _complete(tree, diagnostics, model, prepared, method="nuts", sampler=sampler)
+        needs_minima = "observations" in tree.children and "elpd_of_minimum" not in diagnostics
+        if needs_minima and (minima := loo_of_minimum.by_integration(model, prepared[0].likelihood, draws)):
+            writer.add_minima(tree, *minima)
+        if "log_likelihood" not in tree.children and options.get("idata_kwargs", {}).get("log_likelihood"):
+            pm.compute_log_likelihood(tree, model=model, progressbar=False)
+    if shown is not None:
+        tree["posterior"] = tree["posterior"].to_dataset()[list(shown)]
+    return tree
+
+
+def _batch(objective: Objective) -> Batch:
+    checks.refuse((batch := objective.batch()).complaints())
+    return batch
+
+
+def _labelled(fitted: writer.Fitted, model: pm.Model, method: str) -> tuple[xr.DataTree, writer.Arrays]:
+    diagnostics = fitted.pop("diagnostics")
+    return xr.DataTree.from_dict(writer.datasets(fitted, model, method)), diagnostics
+
+
+def _charted(model: pm.Model, options: dict[str, Any]) -> tuple[xr.DataTree, writer.Arrays] | None:
+    for name in options.keys() - {*inspect.signature(pm.sample).parameters, "nuts", "target_accept"}:
+        raise TypeError(f'sample has no option "{name}".')
+    batch = _batch(Objective(model))
+    starts = {name: each for name, each in options.get("initvals", {}).items() if not isinstance(each, str)}
+    start = [np.nan if v.transform else starts.get(v.rv.name, np.nan) for v in batch.objective.variables]
+    batch.start_at(batch.problem().declared(np.array([[start]], float))[0])
+    settings = {name: options[name] for name in options.keys() & sampling_options.OF_NUTS}
+    settings |= {n.replace("max_treedepth", "maxdepth"): v for n, v in options.get("nuts", {}).items()}
+    settings["progress_bar"] = bool(options.get("progressbar", True)) and not options.get("quiet")
+    settings["save_warmup"] = not options.get("discard_tuned_samples", True)
+    posteriors.load(batch.objective, "nuts")
+    began = time.perf_counter()
+    fitted = posteriors.nuts_posterior(batch, seed_of(options.get("random_seed")), **settings)
+    if "posterior" not in fitted:
+        return None
+    seconds, (tree, diagnostics) = time.perf_counter() - began, _labelled(fitted, model, "nuts")
+    tree["posterior"].attrs["sampling_time"] = seconds
+    return tree, diagnostics
+
+
+def _for_step(declared: pm.Model, prepared: Sequence[Prepared]) -> pm.Model:
+    """A step method was built on the user's own model, which must then say all that its copy does."""
+    for own, each in zip(likelihoods.find_all(declared), prepared, strict=True):
+        if each.steps.any() and own.observation.resolution is None:
+            raise ValueError(f'With step=, state the resolution= of "{own.rv.name}", whose minimum is tied.')
+    return declared
+
+
+def _collapses(model: pm.Model, prepared: Prepared, draws: xr.Dataset) -> Iterable[str]:
+    likelihood, _, by_shift, _, shape = prepared
+
+    def draws_of(group: int) -> np.ndarray:
+        first = by_shift.rows[by_shift.edges[[group]]]
+        return cells.draws_of(model, [likelihood.law.shift], draws, shape, first)
+
+    return statuses.collapses(likelihood, by_shift, draws_of).values()
+
+
+def _complete(tree: xr.DataTree, diagnostics: Any, model: pm.Model, prepared: Any, **attrs: str) -> None:
+    """Add what was found in the data, and all that tables and plots need."""
+    bounded = [each.by_shift for each in prepared if each.likelihood.has_bounded_shift]
+    early = [sentence for by_shift in bounded for _, sentence in early_values.find(by_shift).values()]
+    early[_MOST_NAMED:] = [f"So do {len(early) - _MOST_NAMED} more shifts."] * (len(early) > _MOST_NAMED)
+    warn(" ".join(early))
+    statuses.add_reason(diagnostics, 0, " ".join(early))
+    if step := max((each.steps.max() for each in prepared), default=0):
+        diagnostics["resolution"] = np.array([step])
+    writer.add_parts(tree, writer.datasets({"diagnostics": diagnostics}, model, attrs["method"]))
+    writer.add_model(tree, model, **attrs)

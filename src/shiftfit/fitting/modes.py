@@ -1,0 +1,64 @@
+"""The modes of a batch of groups, with their standard errors and statuses."""
+
+import numpy as np
+
+from shiftfit.compiled.objective import Batch, Objective, has_flat_priors
+from shiftfit.distributions import bound
+from shiftfit.results.writer import Arrays, Fitted
+from shiftfit.solvers import contaminated_mode, mode
+
+_REASONS = [  # in the order of mode.STATUSES
+    "",
+    "The highest point is on a limit of the prior; what is pinned there has no standard error.",
+    "The density rises all the way to the smallest value, as for J-shaped data. The shift is that value, "
+    "and the other parameters are fitted to the rest.",
+    "The density has no peak: it keeps rising as a parameter runs away. "
+    "Report the posterior, under priors that rule this out.",
+]
+_STEP = 1e-4  # in standard errors, for the slope of a derived quantity
+
+
+def modes(batch: Batch, single_peak: bool = False) -> Fitted:
+    objective = batch.objective
+    plain = objective.scalar_shift and set(objective.likelihoods[0].observation.present()) <= {"right"}
+    effort = mode.SCAN_LIKELIHOOD if plain and has_flat_priors(objective.model) else mode.SCAN
+    status, point, root, _ = search(batch, mode.SINGLE_PEAK if single_peak else effort)
+    if objective.likelihoods and (status == mode.AT_MINIMUM).any():
+        # With nothing left beside the minimum, the density grows without limit as the scale shrinks.
+        limits = batch.event_limits()
+        others = np.isfinite(limits) & (limits > limits.min(axis=1, keepdims=True))
+        status[(status == mode.AT_MINIMUM) & ~others.any(axis=1)] = mode.NO_MODE
+    point[status == mode.NO_MODE], root[status == mode.NO_MODE] = np.nan, np.nan
+    at_mode, errors = batch.report(point[:, None]), _standard_errors(batch, point, root)
+    for values in at_mode.values():
+        values[status == mode.NO_MODE] = np.nan
+    return {
+        "diagnostics": {"status": mode.STATUSES[status], "reason": np.array(_REASONS, object)[status]},
+        "estimates": {
+            name: np.stack([values[:, 0], errors[name]], axis=1) for name, values in at_mode.items()
+        },
+        "posterior": {name: values[:, None] for name, values in at_mode.items()},
+    }
+
+
+def search(batch: Batch, effort: int) -> mode.Modes:
+    if (axis := contaminated_axis(batch.objective)) is not None:
+        return contaminated_mode.find_modes(batch.problem(), axis, batch.event_limits())
+    return mode.find_modes(batch.problem(), effort)
+
+
+def contaminated_axis(objective: Objective) -> int | None:
+    """The place of a shift whose bound contaminants have lifted."""
+    shift = objective.scalar_shift
+    if shift is None or bound.is_bounded(shift.rv) or objective.likelihoods[0].observation.share is None:
+        return None
+    return shift.place.start if objective.likelihoods[0].law.family.BOUNDED else None
+
+
+def _standard_errors(batch: Batch, point: np.ndarray, root: np.ndarray) -> Arrays:
+    searched, objective = np.sqrt(np.einsum("gij,gij->gj", root, root)), batch.objective
+    errors = {v.rv.name: searched[:, v.place].reshape(-1, *v.shape) for v in objective.variables}
+    if objective.derived:  # by the delta method
+        up, down = (batch.report(point[:, None] + step * root) for step in (_STEP, -_STEP))
+        errors |= {n: np.linalg.norm(up[n] - down[n], axis=1) / (2 * _STEP) for n in objective.derived}
+    return {name: np.where(error > 0, error, np.nan) for name, error in errors.items()}

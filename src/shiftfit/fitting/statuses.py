@@ -1,0 +1,75 @@
+"""Whether a method can be used, and whether its numbers can be trusted: the same for a table and a model."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from shiftfit.compiled.objective import has_flat_priors
+from shiftfit.data import ties
+from shiftfit.data.groups import Groups
+from shiftfit.distributions.bound import ROUNDING
+from shiftfit.distributions.likelihoods import Likelihood
+from shiftfit.results.writer import Arrays, Fitted
+
+IMPROPER = "The posterior is improper: it does not fall away in every direction. Use proper priors."
+_MOST_INTEGRATED = 3  # parameters, for which the lattice was made and checked
+_LARGEST_R_HAT = 1.01  # as Vehtari et al. (2021) advise
+_SUNK, _SHARE_SUNK = 1e-9, 0.05  # so few sds from the minimum, no proper posterior has this share
+
+
+def check_suits(model: pm.Model, size: int, method: str) -> None:
+    if method == "quadrature" and size > _MOST_INTEGRATED:
+        raise ValueError(f'Quadrature covers {_MOST_INTEGRATED} free parameters, not {size}. Use "nuts".')
+    # The likelihood levels off as the shift recedes, however far below its peak that is.
+    if method != "map" and size > 2 and has_flat_priors(model):
+        raise ValueError("With flat priors on every parameter the posterior is improper. Use proper priors.")
+
+
+def invalid(reasons: Any) -> Fitted:
+    status = np.full(len(reasons), "invalid", object)
+    return {"diagnostics": {"status": status, "reason": np.array(reasons, object)}}
+
+
+def verdict(complaint: str) -> Arrays:
+    """Of one posterior."""
+    status = "unreliable" if complaint else "ok"
+    return {"status": np.array([status], object), "reason": np.array([complaint], object)}
+
+
+def add_reason(diagnostics: Arrays, group: int, sentence: str, status: str | None = None) -> None:
+    diagnostics["reason"][group] = f"{diagnostics['reason'][group]} {sentence}".strip()
+    diagnostics["status"][group] = status or diagnostics["status"][group]
+
+
+def of_chains(variables: Sequence[np.ndarray], diverging: np.ndarray) -> Arrays:
+    """The diagnostics of one group, from its draws as (chain, draw, ...)."""
+    from arviz_stats.base import array_stats
+
+    complaints = []
+    if count := diverging.sum():
+        remedy = "raise target_accept, or tighten the priors"
+        complaints.append(f"{count} of {diverging.size} draws diverged: {remedy}.")
+    if len(diverging) > 1:
+        with np.errstate(all="ignore"):
+            r_hat = np.max([np.max(array_stats.rhat(each, chain_axis=0, draw_axis=1)) for each in variables])
+        if not r_hat <= _LARGEST_R_HAT:
+            complaints.append(f"R-hat is {r_hat:.3f}, so the chains disagree: take more draws.")
+    return verdict(" ".join(complaints)) | {"divergences": np.array([count])}
+
+
+def collapses(likelihood: Likelihood, by_shift: Groups, draws_of: Callable[[int], Any]) -> dict[int, str]:
+    """A sentence for each shift whose draws have sunk onto a minimum at which exact values tie."""
+    if not (likelihood.has_bounded_shift and likelihood.observation.resolution is None):
+        return {}
+    sentences, counts = {}, ties.count_at_minimum(by_shift)
+    for group in np.flatnonzero(counts > 1).tolist():
+        limits = by_shift.limits[by_shift.edges[group] : by_shift.edges[group + 1]]
+        minimum, spread = limits.min(), limits[np.isfinite(limits)].std()
+        if np.mean(minimum - draws_of(group) < _SUNK * spread + 4 * ROUNDING * abs(minimum)) > _SHARE_SUNK:
+            sentences[group] = (
+                f"The shift collapsed onto the minimum, {minimum:g}, where {counts[group]} values tie and make "
+                "the posterior improper. Leave out resolution=0, or state the step that they were rounded to."
+            )
+    return sentences

@@ -1,0 +1,14 @@
+"""Asking, rewriting and evaluating PyTensor graphs."""
+
+from shiftfit.graphs.asking import dependents, is_made_by, is_random, nearest, select_like, selected_from
+from shiftfit.graphs.equal_elements import equal_elements
+from shiftfit.graphs.evaluating import (
+    NumpyFunction,
+    batched_function,
+    evaluate,
+    in_double_precision,
+    shape_of,
+)
+from shiftfit.graphs.fingerprints import fingerprint, is_self_contained
+from shiftfit.graphs.priors import default_transform, is_flat, limits, prior_cdf
+from shiftfit.graphs.rewriting import before_indexing, fresh, rebuild

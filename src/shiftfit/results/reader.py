@@ -1,0 +1,149 @@
+"""The one reader of results. For a result of shiftfit's own it does not load PyMC."""
+
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from shiftfit import FORMAT, families
+
+
+class Result:
+    """`model`, or that of the context, tells what a result of plain PyMC does not."""
+
+    def __init__(self, tree: Any, model: Any = None) -> None:
+        if not isinstance(tree, xr.DataTree) or not {"posterior", "diagnostics"} & set(tree.children):
+            expected = f"Expected a result of find_map, sample or fit, not {type(tree).__name__}."
+            raise TypeError(f"{expected} For pm.find_MAP, pass return_inferencedata=True.")
+        if tree.attrs.get("shiftfit_format", FORMAT) > FORMAT:
+            raise ValueError(f"This is from a newer shiftfit, {tree.attrs['shiftfit_version']}. Upgrade.")
+        self._tree, self._model, self.attrs = tree, model, tree.attrs
+        self.is_mode = tree.attrs.get("method") == "map" or "optimizer_result" in tree.children
+        self.by: dict[str, str] = json.loads(tree.attrs.get("by", "{}"))  # each column's coordinate
+        self.roles: dict[str, str] = json.loads(tree.attrs.get("roles", "{}"))  # of variables in the family
+
+    def part(self, name: str) -> xr.Dataset:
+        """Empty if the result has no such part."""
+        return self._tree[name].to_dataset() if name in self._tree.children else xr.Dataset()
+
+    def _arrays(self, part: str) -> dict[str, np.ndarray]:
+        dataset = self.part(part)
+        return {str(name): dataset.variables[name].values for name in dataset.data_vars}
+
+    @cached_property
+    def draws(self) -> xr.Dataset:
+        return self.part("posterior")
+
+    @cached_property
+    def estimates(self) -> xr.Dataset:
+        """Each variable by statistic or, where there are none, by chain and draw."""
+        return self.part("estimates") or self.draws
+
+    @cached_property
+    def diagnostics(self) -> dict[str, np.ndarray]:
+        """One entry a group."""
+        return {name: values.ravel() for name, values in self._arrays("diagnostics").items()}
+
+    @cached_property
+    def observations(self) -> dict[str, np.ndarray]:
+        """The values and the fields of `Observation`, as a likelihood has them."""
+        columns = {n: c for n, c in self._arrays("observations").items() if n not in ("cell_index", "row")}
+        if "resolution" in columns:
+            step = columns["resolution"] = np.nan_to_num(columns["resolution"])
+            if "floor" in columns:
+                columns |= {"floor": columns["floor"] + step / 2, "ceiling": columns["ceiling"] - step / 2}
+        return columns
+
+    @cached_property
+    def cell_index(self) -> np.ndarray:
+        return self._arrays("observations")["cell_index"]
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """Each observation's place in the user's table, or among a model's values."""
+        return self._arrays("observations").get("row", np.arange(len(self.cell_index)))
+
+    @cached_property
+    def parameters(self) -> dict[str, np.ndarray]:
+        """The family's, as (chain, draw, cell)."""
+        return self._arrays("family_parameters")
+
+    @cached_property
+    def cell_labels(self) -> list[str]:
+        """All distinct. Cells that differ only by a covariate are numbered."""
+        texts = pd.Series(self.part("family_parameters")["cell"].values).map(str)
+        numbered = texts + " #" + (texts.groupby(texts).cumcount() + 1).map(str)
+        return texts.where(~texts.duplicated(keep=False), numbered).tolist()
+
+    @cached_property
+    def minima(self) -> dict[str, np.ndarray]:
+        return self._arrays("minima")
+
+    @cached_property
+    def group_dim(self) -> str | None:
+        return str(self.part("diagnostics")["status"].dims[0]) if self.by else None
+
+    @cached_property
+    def group_labels(self) -> dict[str, np.ndarray]:
+        return {column: self.part("diagnostics")[name].values for column, name in self.by.items()}
+
+    @cached_property
+    def participants(self) -> xr.DataArray | None:
+        """In a hierarchical model, the person of each trial."""
+        return self.part("constant_data").get("participant_index")
+
+    @cached_property
+    def participant_dim(self) -> str | None:
+        shift = self.draws.get(families.shift_name(self.family)) if self.participants is not None else None
+        return None if shift is None else str(shift.dims[-1])
+
+    @property
+    def family(self) -> families.Family:
+        return families.get(self.attrs.get("family") or "weibull")
+
+    @property
+    def step_was_found(self) -> bool:
+        return bool(np.any(self.diagnostics.get("resolution", 0) > 0))
+
+    def variables(self, names: str | Sequence[str] | None = None) -> list[str]:
+        """Those asked for. By default all, but for transformed ones and a hierarchy's means to others."""
+        known = list(map(str, self.estimates.data_vars))
+        asked = [names] if isinstance(names, str) else list(names or ())
+        for name in set(asked) - set(known):
+            raise ValueError(f'"{name}" is not in the result. It has: {", ".join(known)}.')
+        hidden = "__" if self.participants is None else "_"
+        return asked or [name for name in known if not name.endswith(hidden)]
+
+    def axis_label(self, name: str) -> str:
+        by_role = "roles" in self.attrs and self.participants is None
+        labels = self.family.LABELS | {"contaminants": "share of contaminants"}
+        return labels.get(self.roles.get(name, "") if by_role else name, name)
+
+    def described(self) -> "Result":
+        """For a result of plain PyMC whose model is at hand, a copy with all that shiftfit would have written."""
+        if "shiftfit_format" in self.attrs:
+            return self
+        import pymc as pm
+
+        from shiftfit.results import writer
+
+        if (model := self._model or pm.Model.get_context(error_if_none=False)) is None:
+            return self
+        writer.add_model(tree := self._tree.copy(), model, method="map" if self.is_mode else "nuts")
+        copy = Result(tree)
+        fitted_to = copy._arrays("observed_data").get(tree.attrs["observed"], ())
+        if copy.observations and not np.array_equal(np.ravel(fitted_to), copy.observations["value"]):
+            raise ValueError("The model's data are not those that the result was fitted to.")
+        return copy
+
+    def with_cells(self) -> "Result":
+        if (result := self.described()).parameters:
+            return result
+        if "shiftfit_format" not in result.attrs:
+            raise ValueError("A result of plain PyMC does not hold its likelihood. Pass model=.")
+        needs = "exactly one shifted likelihood, and a fit that did not fail and has draws, so not draws=0"
+        raise ValueError(f"The result has no fitted distribution. That takes {needs}.")

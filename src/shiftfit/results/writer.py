@@ -1,0 +1,147 @@
+"""The one writer of results. docs/results.md describes the format."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+
+from shiftfit import FORMAT, __version__, graphs
+from shiftfit._compat import pymc as internals
+from shiftfit.data.groups import Columns, Groups
+from shiftfit.distributions import describing, likelihoods
+from shiftfit.distributions.likelihoods import Likelihood
+from shiftfit.messages import in_words
+from shiftfit.results import cells
+from shiftfit.solvers import quadrature
+
+Arrays = dict[str, np.ndarray]
+# What a method returns, by the name of each part of a result. The first axis of every array is the group. It
+# is followed by the statistic in `estimates`, by nothing in `diagnostics`, and otherwise by chain and draw.
+Fitted = dict[str, Arrays]
+
+STATISTICS = {"map": ["map", "se"], "quadrature": quadrature.STATISTICS, "nuts": []}
+_DATA = {"observed_data": internals.find_observations, "constant_data": internals.find_constants}
+_RESERVED = {"chain", "draw", "statistic", "cell", "observation"}
+_MOST_STORED = 5_000_000  # values of each of the family's parameters, 40 MB; more draws are thinned
+
+
+def of_groups(fitted: Fitted, groups: Groups, model: pm.Model, roles: Any, **attrs: Any) -> xr.DataTree:
+    """The result of `fit`. `roles` names the variable of each of the family's parameters that is one number."""
+    taken = _RESERVED.union(*fitted.values())
+    by = {name: _storable_name(name, taken) for name in groups.labels}
+    coords = {by[name]: labels for name, labels in groups.labels.items()}
+    names = np.array(in_words(groups.labels), object)
+    dim = "cell" if len(coords) > 1 else next(iter(coords), None)
+    parts = datasets(fitted, model, attrs["method"], dim, coords | ({"cell": names} if dim == "cell" else {}))
+    positions = {"cell_index": groups.spread(np.arange(len(groups))), "row": groups.rows}
+    parts["observations"] = _observations(positions | groups.columns)
+    observed = _storable_name(groups.name, _RESERVED)
+    parts["observed_data"] = xr.Dataset({observed: parts["observations"]["value"]})
+    [likelihood] = likelihoods.find_all(model)
+    if "posterior" in fitted and len(roles) == len(likelihood.roles):
+        draws = {role: np.moveaxis(fitted["posterior"][name], 0, 2) for role, name in roles.items()}
+        parts["family_parameters"] = _family_parameters(draws, {"cell": names})
+    attrs |= {"observed": groups.name, "n_missing_labels": groups.unlabelled}
+    attrs["n_missing"] = int(np.sum(groups.left_out.get("n_missing", 0)))
+    described = _attributes(likelihood, {name: role for role, name in roles.items()}, by)
+    children = {name: xr.DataTree(part) for name, part in parts.items()}
+    return xr.DataTree(xr.Dataset(attrs=described | attrs), children)
+
+
+def add_model(result: xr.DataTree, model: pm.Model, **attrs: Any) -> None:
+    """Give draws of a PyMC model all that tables and plots need, so that they need no model."""
+    found = likelihoods.find_all(model)
+    sources = {graphs.selected_from(t).name: role for each in found for role, t in each.roles.items()}
+    roles = {name: role for name, role in sources.items() if name in model.named_vars}
+    result.attrs |= _attributes(found[0] if found else None, roles, {})
+    result.attrs.update(priors=describing.describe_all(model), **attrs)
+    coords, dims = internals.coords_and_dims_for_inferencedata(model)
+    for part, read in _DATA.items():
+        if part not in result.children and (arrays := {n: each[None] for n, each in read(model).items()}):
+            result[part] = _dataset(arrays, {}, dims, coords)
+    if len(found) == 1:
+        add_parts(result, _cells(model, found[0], result["posterior"].to_dataset()))
+
+
+def datasets(fitted: Fitted, model: pm.Model, method: str, dim: Any = None, by: Any = None) -> dict[str, Any]:
+    """Each part with its dimensions named. `dim` is that of the groups, and `by` holds their coordinates."""
+    parts = {}
+    for part, arrays in fitted.items():
+        lengths = next(iter(arrays.values())).shape[1:]
+        leading = {"diagnostics": {}, "estimates": {"statistic": np.array(STATISTICS[method], dtype=object)}}
+        axes = leading.get(part, dict(zip(("chain", "draw"), map(np.arange, lengths), strict=False)))
+        dims = model.named_vars_to_dims if part.endswith(("posterior", "estimates")) else {}
+        parts[part] = _dataset(arrays, axes, dims, model.coords, dim, by)
+    return parts
+
+
+def add_parts(result: xr.DataTree, parts: Mapping[str, xr.Dataset]) -> None:
+    result.update({name: xr.DataTree(part) for name, part in parts.items()})
+
+
+def add_minima(result: xr.DataTree, logs: np.ndarray, positions: np.ndarray) -> None:
+    result["minima"] = xr.Dataset(
+        {"log_density": (("sample", "minimum"), logs), "position": ("minimum", positions)}
+    )
+
+
+def _dataset(arrays: Arrays, leading: Any, dims: Any, labels: Any, dim: Any = None, by: Any = None) -> Any:
+    variables, coords = {}, leading | {name: (dim, values) for name, values in (by or {}).items()}
+    for name, array in arrays.items():
+        shape = array.shape[1 + len(leading) :]
+        own = [each or f"{name}_dim_{i}" for i, each in enumerate(dims.get(name) or [None] * len(shape))]
+        for each, length in zip(own, shape, strict=True):
+            coords[each] = np.arange(length) if labels.get(each) is None else np.array(labels[each])
+        ordered = array[0] if dim is None else np.moveaxis(array, 0, len(leading))
+        variables[name] = [*leading, *([dim] if dim else []), *own], ordered
+    return xr.Dataset(variables, coords)
+
+
+def _cells(model: pm.Model, likelihood: Likelihood, posterior: xr.Dataset) -> dict[str, xr.Dataset]:
+    """Nothing if draws are missing, or how the values were observed is itself estimated."""
+    roles, known = likelihood.roles, likelihood.columns
+    missing = any(rv.name not in posterior for rv in graphs.nearest(roles.values(), model.free_RVs))
+    if missing or likelihood.observation.present().keys() - {*known, "share"}:
+        return {}
+    arrays = np.broadcast_arrays(*graphs.evaluate(*known.values()))
+    cell, first, labels = cells.find(model, likelihood, arrays[0].shape)
+    thinning = -(-len(first) * posterior.sizes["chain"] * posterior.sizes["draw"] // _MOST_STORED)
+    kept = posterior.isel(draw=slice(None, None, thinning))
+    draws = cells.draws_of(model, list(roles.values()), kept, arrays[0].shape, first)
+    coords = {"chain": kept["chain"].values, "draw": kept["draw"].values, "cell": np.array(labels, object)}
+    return {
+        "observations": _observations(
+            {"cell_index": cell} | dict(zip(known, map(np.ravel, arrays), strict=True))
+        ),
+        "family_parameters": _family_parameters(dict(zip(roles, draws, strict=True)), coords),
+    }
+
+
+def _observations(columns: Columns) -> xr.Dataset:
+    """The format has NaN for the step of an exact value, and a range of contaminants that includes rounding."""
+    columns = dict(columns)
+    if np.any(step := columns.pop("resolution", 0.0)):
+        columns["resolution"] = np.where(step > 0, step, np.nan)
+    if "floor" in columns:
+        columns |= {"floor": columns["floor"] - step / 2, "ceiling": columns["ceiling"] + step / 2}
+    return xr.Dataset({name: ("observation", column) for name, column in columns.items()})
+
+
+def _family_parameters(draws: Arrays, coords: Mapping[str, np.ndarray]) -> xr.Dataset:
+    return xr.Dataset({role: (("chain", "draw", "cell"), values) for role, values in draws.items()}, coords)
+
+
+def _attributes(likelihood: Likelihood | None, roles: Any, by: Any) -> dict[str, Any]:
+    """netCDF holds only text and numbers, so mappings are JSON."""
+    family, observed = (likelihood.law.family.NAME, likelihood.rv.name) if likelihood else ("", "")
+    made_by = {"shiftfit_format": FORMAT, "shiftfit_version": __version__}
+    return made_by | dict(family=family, observed=observed, roles=json.dumps(roles), by=json.dumps(by))
+
+
+def _storable_name(name: str, taken: set[str]) -> str:
+    """A column's name, changed only if netCDF cannot hold it or the result uses it for something else."""
+    name = name.replace("/", "_") or "_"
+    return _storable_name(f"{name}_", taken) if name in taken else name

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out. docs/solvers.md explains the methods."""

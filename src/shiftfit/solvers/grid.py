@@ -1,0 +1,30 @@
+"""A log density at given values of its parameters."""
+
+import numpy as np
+
+from shiftfit._compat.numba import outer
+from shiftfit.compiled import layout
+
+
+def points_of(axes: list[np.ndarray]) -> np.ndarray:
+    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+
+
+def log_densities(problem: layout.Problem, points: np.ndarray, bounded: bool = True) -> np.ndarray:
+    """For rows of parameters in the model's own terms, an array of (group, point). A prior is not `bounded`."""
+    return _log_densities(problem, problem.declared(points[None]), bounded)
+
+
+@outer
+def _log_densities(problem: layout.Problem, points: np.ndarray, bounded: bool) -> np.ndarray:
+    logs = np.empty(points.shape[:2])
+    for group in range(len(points)):
+        call = layout.bind_group(problem, group, False)
+        for k in range(points.shape[1]):
+            possible = True
+            for i in range(points.shape[2]):
+                call.values[i] = points[group, k, i]
+                possible &= call.values[i] > 0 or not (bounded and problem.parameters[group, i].bounded)
+            value = layout.evaluate(call) if possible else np.nan
+            logs[group, k] = value if np.isfinite(value) else -np.inf
+    return logs

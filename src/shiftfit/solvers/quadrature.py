@@ -1,0 +1,140 @@
+"""The posterior of one group by a lattice rule in the scores of a chart, refined until it is exact enough."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shiftfit.compiled.layout import Problem
+from shiftfit.solvers.chart import Chart, log_densities
+
+INTERVALS = (0.5, 0.8, 0.89, 0.9, 0.94, 0.95, 0.99)
+_ENDS = [f"eti{100 * probability:g}_{end}" for probability in INTERVALS for end in ("lb", "ub")]
+STATISTICS = ["mean", "sd", "median", *_ENDS, "error"]
+TOLERANCE = 0.002  # the standard error of means and medians, in posterior sds
+FEWEST_POINTS, MOST_POINTS = 2**12, 2**19  # enough for a nearly normal posterior, and about a second's work
+_POINTS_AN_AXIS = 8  # for the evidence alone, twice over or for long tails four times
+# How scores spread over the lattice: their width in the middle, and how fast they grow towards its faces.
+_USUAL_TAILS, _LONG_TAILS = (0.85, 0.25), (1.1, 0.55)
+_HEAVY = 8  # times the mean weight: such a point calls for long tails
+_DOMINANT = 0.02  # of all weight: beside such a point, the copies' agreement means nothing
+
+# An extensible rank-1 lattice, from a random search for a small worst-case error at 2**10 to 2**17 points.
+_GENERATOR = np.array([1, 174411, 73349, 116911, 240413])
+MOST_DIMENSIONS = len(_GENERATOR)
+# Copies of it at unrelated offsets give independent answers, whose spread measures the error.
+_COPIES = 4
+_OFFSETS = np.random.default_rng(0).random((_COPIES, len(_GENERATOR)))
+
+# A quantile is read as the centre of a parabola through its neighbours, which evens out the lattice's steps.
+_PROBABILITIES = np.array([0.5, *((1 + side * p) / 2 for p in INTERVALS for side in (-1, 1))])
+_NEIGHBOURS = np.linspace(-1, 1, 17)
+_REACH = np.minimum(_PROBABILITIES, 1 - _PROBABILITIES) / 4
+_WINDOWS = _PROBABILITIES[:, None] + _REACH[:, None] * _NEIGHBOURS
+_PARABOLA = np.linalg.pinv(np.vander(_NEIGHBOURS, 3))[-1]
+_MEDIAN_PULL = np.cumsum(_PARABOLA) - _PARABOLA / 2 - 0.5
+
+
+class Rule(NamedTuple):
+    size: int
+    long_tails: bool  # which a parameter with two limits has, where the data reach one of them
+
+
+class Integral(NamedTuple):
+    statistics: np.ndarray  # (quantity, STATISTICS)
+    log_evidence: float
+    log_weights: np.ndarray
+    rule: Rule
+
+
+def integrate(problem: Problem, chart: Chart, quantities: Callable[..., Any], fewest: int = 0) -> Integral:
+    """`quantities` turns points into rows of whatever is to be summarised."""
+    first = int(np.clip(2 ** np.ceil(np.log2(max(fewest, 1))), FEWEST_POINTS, MOST_POINTS))
+    rule, done, count, values, log_weights = _rule_for(chart), 0, first, [], []
+    while True:
+        scores, log_spacing = _scores_of_lattice(done, count, rule)
+        points, log_density = log_densities(problem, chart, scores)
+        values.append(quantities(points))
+        log_weights.append(log_density + log_spacing)
+        integral = _summarise(np.concatenate(values, axis=1), np.concatenate(log_weights), rule)
+        if count >= MOST_POINTS or not integral.statistics[:, -1].max() > TOLERANCE:
+            return integral
+        done, count = count, 2 * count
+        if not rule.long_tails and integral.log_weights.max() - integral.log_evidence > np.log(_HEAVY):
+            rule, done, count, values, log_weights = rule._replace(long_tails=True), 0, first, [], []
+
+
+def log_evidence(problem: Problem, chart: Chart) -> float:
+    """The integral alone, to about 0.01, which takes far fewer points."""
+    rule = _rule_for(chart)
+    count = _POINTS_AN_AXIS ** max(rule.size, 3) * (4 if rule.long_tails else 2)
+    scores, log_spacing = _scores_of_lattice(0, count, rule)
+    return float(np.logaddexp.reduce(log_densities(problem, chart, scores)[1] + log_spacing) - np.log(count))
+
+
+def independent_draws(problem: Problem, chart: Chart, integral: Integral, count: int, seed: Any) -> Any:
+    """Lattice points drawn by weight. One Metropolis step each takes them off the lattice, without bias."""
+    log_weights, rule, rng = integral.log_weights, integral.rule, np.random.default_rng(seed)
+    cumulative = np.cumsum(np.exp(log_weights - log_weights.max()))
+    chosen = np.searchsorted(cumulative, rng.random(count) * cumulative[-1])
+    cube = _lattice(len(log_weights), rule.size)[chosen]
+    moved = (cube + (rng.random(cube.shape) - 0.5) * len(log_weights) ** (-1 / rule.size)) % 1
+    scores, log_spacing = _scores(moved, rule)
+    points, log_density = log_densities(problem, chart, scores)
+    stay = ~(log_density + log_spacing - log_weights[chosen] > -rng.exponential(size=count))
+    points[stay] = log_densities(problem, chart, _scores(cube[stay], rule)[0])[0]
+    return points
+
+
+def _rule_for(chart: Chart) -> Rule:
+    others = np.delete(chart.states, chart.axis)
+    return Rule(len(chart.states), bool(np.isfinite(others["high"] - others["low"]).any()))
+
+
+@cache
+def _lattice(count: int, size: int) -> np.ndarray:
+    """The copies take turns, and the first half of the points is the next coarser rule."""
+    position = np.zeros(1)
+    while len(position) < count // _COPIES:
+        position = np.concatenate([position, position + 0.5 / len(position)])
+    return ((position[:, None, None] * _GENERATOR[:size] + _OFFSETS[:, :size]) % 1).reshape(count, size)
+
+
+@cache
+def _scores_of_lattice(begin: int, end: int, rule: Rule) -> tuple[np.ndarray, np.ndarray]:
+    return _scores(_lattice(end, rule.size)[begin:], rule)
+
+
+def _scores(cube: np.ndarray, rule: Rule) -> tuple[np.ndarray, np.ndarray]:
+    """Scores with heavy tails, so that the integrand vanishes at the cube's faces, and log d score / d cube."""
+    width, growth = _LONG_TAILS if rule.long_tails else _USUAL_TAILS
+    angle = growth * np.log(cube / (1 - cube))
+    return width / growth * np.sinh(angle), np.log(width * np.cosh(angle) / (cube * (1 - cube))).sum(axis=1)
+
+
+def _summarise(values: np.ndarray, log_weights: np.ndarray, rule: Rule) -> Integral:
+    peak = log_weights.max()
+    weights = np.exp(log_weights - peak)
+    log_evidence = peak + np.log(weights.mean())
+    weights /= weights.sum()
+    statistics = np.empty((len(values), len(STATISTICS)))
+    for row, value in zip(statistics, values, strict=True):
+        order = np.argsort(value)
+        origin = value[order[len(order) // 2]]
+        centred = np.where(weights > 0, value - origin, 0.0)
+        mean = np.einsum("i,i", weights, centred)
+        sd = np.sqrt(np.einsum("i,i", weights, (centred - mean) ** 2))
+        ranked = weights[order]
+        quantiles = np.interp(_WINDOWS, np.cumsum(ranked) - ranked / 2, value[order] - origin)
+        smoothed = np.clip(quantiles @ _PARABOLA, quantiles[:, 0], quantiles[:, -1])
+        # Each point's pull on the mean and on the median, summed within each copy of the lattice.
+        per_probability = np.ptp(quantiles[0]) / np.ptp(_WINDOWS[0])
+        on_median = np.interp(centred, quantiles[0], _MEDIAN_PULL) * per_probability
+        pulls = (np.array([centred - mean, on_median]) * weights).reshape(2, -1, _COPIES)
+        spread = np.einsum("ijk->ik", pulls).std(axis=1, ddof=1).max()
+        error = spread * np.sqrt(_COPIES) / sd if sd > 0 else 0.0
+        row[:] = origin + mean, sd, *(origin + smoothed), error
+    if weights.max() > _DOMINANT:
+        statistics[:, -1] = np.maximum(statistics[:, -1], 1.0)
+    return Integral(statistics, float(log_evidence), log_weights, rule)

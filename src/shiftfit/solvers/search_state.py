@@ -1,0 +1,145 @@
+"""One group's log density in coordinates that suit a search, with its gradient and Hessian."""
+
+import math
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from shiftfit._compat.numba import inner
+from shiftfit.compiled import layout
+
+LINEAR, ABOVE, BELOW, BETWEEN = range(4)
+WALL = 30.0  # a search that takes a log coordinate this far from its start, 10¹³ times, has run away
+_LEAST_UNIT = 1e-3  # of a linear coordinate that starts at 0, until its curvature gives a better one
+_ONE_SIDED, _CENTRAL = 1e-5, 1e-4  # steps for differences, in standard errors: they balance rounding and bias
+
+_COORDINATE = [("kind", "i8"), ("origin", "f8"), ("floor", "f8"), ("ceiling", "f8"), ("unit", "f8")]
+_PROGRESS = [
+    ("x", "f8"),
+    ("previous", "f8"),
+    ("slope", "f8"),
+    ("step", "f8"),
+    ("tangent", "f8"),  # how its best value moves with the profile's axis
+    ("rate", "f8"),  # d parameter / d x
+    ("held", "?"),
+    ("active", "?"),  # neither held nor pressed against a limit
+]
+STATE = np.dtype(layout.PARAMETER + _COORDINATE + _PROGRESS, align=True)
+
+
+class Search(NamedTuple):
+    call: layout.Call
+    has_hessian: bool
+    jacobian: bool
+    states: Any  # a `STATE` for each parameter
+    hessian: np.ndarray
+    factor: np.ndarray  # Cholesky's, of minus the Hessian's active part
+
+
+def states_of(problem: layout.Problem) -> np.ndarray:
+    states = np.zeros(problem.parameters.shape, STATE)
+    states[[name for name, _ in layout.PARAMETER]] = problem.parameters
+    return states
+
+
+@numba.njit(error_model="numpy")
+def start(problem: layout.Problem, group: int, states: Any, jacobian: bool) -> Search:
+    """Place a group at its start. With `jacobian` the coordinates are unbounded, as integration needs."""
+    for i in range(len(states)):
+        _choose_coordinate(states[i], jacobian)
+    call, matrices = layout.bind_group(problem, group, jacobian), np.zeros((2, len(states), len(states)))
+    return Search(call, problem.has_hessian, jacobian, states, matrices[0], matrices[1])
+
+
+@inner
+def _choose_coordinate(state: Any, unbounded: bool) -> None:
+    low, high, first = state.low, state.high, state.start
+    state.unit, state.floor, state.ceiling = 1.0, -np.inf, np.inf
+    if not unbounded and low >= 0:
+        state.kind, state.x = ABOVE, math.log(first)
+        centre = math.log(state.spread) if state.bounded else state.x
+        state.floor = math.log(low) if low > 0 else centre - WALL
+        state.ceiling = math.log(high) if high < np.inf else centre + WALL
+    elif not unbounded or (low == -np.inf and high == np.inf):
+        state.kind, state.x, state.floor, state.ceiling = LINEAR, first, low, high
+        state.unit = max(abs(first), _LEAST_UNIT) if math.isnan(state.anchor) else state.spread
+    elif high == np.inf:
+        state.kind, state.origin, state.x = ABOVE, low, math.log(first - low)
+    elif low == -np.inf:
+        state.kind, state.origin, state.x = BELOW, high, math.log(high - first)
+    else:
+        state.kind, state.x = BETWEEN, math.log((first - low) / (high - first))
+
+
+@inner
+def natural(state: Any, x: float) -> tuple[float, float, float]:
+    """The parameter at coordinate x, its derivative, and the derivative of the log of that."""
+    if state.kind == LINEAR:
+        return x, 1.0, 0.0
+    if state.kind == BETWEEN:
+        odds = math.exp(-abs(x))
+        share = odds / (1 + odds)
+        distance = (state.high - state.low) * share
+        if x < 0:
+            return state.low + distance, distance * (1 - share), 1 - 2 * share
+        return state.high - distance, distance * (1 - share), 2 * share - 1
+    rate = math.exp(x) if state.kind == ABOVE else -math.exp(x)
+    return min(max(state.origin + rate, state.low), state.high), rate, 1.0
+
+
+@inner
+def value_and_slopes(search: Search) -> float:
+    """The log density at the current point, or -inf where it or its slopes are not finite."""
+    states, call, volume = search.states, search.call, 1.0
+    for i in range(len(states)):
+        call.values[i], states[i].rate, states[i].slope = natural(states[i], states[i].x)
+        volume *= states[i].rate
+    value = layout.evaluate(call) + (math.log(abs(volume)) if search.jacobian else 0.0)
+    for i in range(len(states)):
+        state, bend = states[i], states[i].slope
+        state.slope = call.gradient[i] * state.rate if state.rate != 0 else 0.0
+        if search.has_hessian:
+            for j in range(len(states)):
+                search.hessian[i, j] = call.hessian[i, j] * state.rate * states[j].rate
+            search.hessian[i, i] += state.slope * bend
+            if search.jacobian and state.kind == BETWEEN:
+                search.hessian[i, i] -= 2 * state.rate / (state.high - state.low)
+        if search.jacobian:
+            state.slope += bend
+        if not math.isfinite(state.slope):
+            value = -np.inf
+    return value if math.isfinite(value) else -np.inf
+
+
+@inner
+def difference_hessian(search: Search, rough: bool) -> None:
+    """Differences of the exact gradient, which must be current: central, or with `rough` one-sided."""
+    states, hessian, size = search.states, search.hessian, len(search.states)
+    for i in range(size):
+        states[i].step = states[i].slope
+    for i in range(size):
+        state = states[i]
+        centre, reach = state.x, (_ONE_SIDED if rough else _CENTRAL) * state.unit
+        above, below = min(centre + reach, state.ceiling), max(centre - reach, state.floor)
+        if rough and above > centre:
+            below = centre
+        for j in range(size):
+            hessian[i, j] = 0.0
+        if centre == -np.inf:
+            continue
+        for side in range(2):
+            state.x = below if side else above
+            if state.x != centre:
+                value_and_slopes(search)
+            for j in range(size):
+                slope = states[j].step if state.x == centre else states[j].slope
+                hessian[i, j] += (-slope if side else slope) / (above - below)
+        state.x = centre
+        if hessian[i, i] < 0:
+            width = 1 / math.sqrt(-hessian[i, i])
+            state.unit = width if state.kind == LINEAR else min(width, 1.0)
+    for i in range(size):
+        for j in range(i):
+            hessian[i, j] = hessian[j, i] = (hessian[i, j] + hessian[j, i]) / 2
+        states[i].slope, states[i].rate = states[i].step, natural(states[i], states[i].x)[1]
