@@ -52,7 +52,8 @@ def test_no_modules_import_each_other():
 
 def test_other_libraries_private_names_stay_in_one_package():
     private = re.compile(
-        r"(pymc|nutpie|llvmlite|numba\.core|pytensor\.link|arviz_stats\.utils)\.|nutpie$|(?!shiftfit)\w.*\._"
+        r"(pymc|nutpie|llvmlite|numba\.core|pytensor\.link|arviz_stats\.utils)\.|"
+        r"nutpie$|(?!shiftfit)\w.*\._"
     )
     for path in SOURCE.rglob("*.py"):
         if "_compat" not in path.parts:

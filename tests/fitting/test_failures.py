@@ -25,6 +25,14 @@ Y = simulate(60)
 QUIET = {"random_seed": 1, "quiet": True}
 
 
+@pytest.fixture(autouse=True)
+def listening():
+    """A test run that was started in the background ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def vector_model():
     """Not for a chart, so `pm.sample` runs."""
     with pm.Model() as model:

@@ -205,3 +205,12 @@ def test_a_result_stores_the_scale_that_the_model_gives_each_trial():
         stored, 100 + 300 * np.exp(-trial / result["posterior"]["pace"].values[..., None])
     )
     assert np.isfinite(sf.loo(result).elpd)
+
+
+def test_a_limit_of_trimming_may_itself_be_estimated():
+    y = simulate(60)
+    with pm.Model() as model:
+        dist = sf.ShiftedWeibull.dist(gamma=2, beta=100, alpha=290)
+        pm.Truncated("rt", dist, lower=None, upper=pm.Uniform("top", y.max(), 700), observed=y)
+    table = mode_of(model)  # the narrower the window, the higher each value's density
+    assert (table.loc["top", "map"], table.loc["top", "status"]) == (pytest.approx(y.max()), "at_bound")

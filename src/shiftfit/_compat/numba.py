@@ -83,9 +83,10 @@ def c_function(key: str, signature: Any, build: Callable[[], tuple[Any, bool]]) 
     def compiled() -> Any:
         function, storable = build()
         [result] = numba.njit(signature, **_OPTIONS)(function).overloads.values()
-        if storable:
+        # Builds can differ in their last digits, so one that another process stored meanwhile comes first.
+        if (earlier := _Cache(key).load_overload(signature, _CONTEXT.target_context)) is None and storable:
             _Cache(key).save_overload(signature, result)
-        return result
+        return earlier or result
 
     if key not in _functions:
         with compiler_lock.global_compiler_lock, interruptible():

@@ -27,6 +27,10 @@ _remembered: dict[str, "Declared"] = {}
 _declaring = threading.Lock()
 
 
+class NeedsNumbers(ValueError):
+    """A declaration cannot be run on placeholders."""
+
+
 class Declared:
     """A declaration run on one group's numbers, or on placeholders that serve every group.
 
@@ -38,12 +42,18 @@ class Declared:
         self.placeholders = columns if isinstance(y, preparing.Placeholder) else []
         fields = {name: each[0] if shared[name] else each for name, each in zip(shared, others, strict=True)}
         given = y if self.placeholders else y.view(preparing.Unprepared)
-        self.model = widened(model_of(declaration, given, Observation(**fields).map(pt.as_tensor)))
+        try:
+            model = model_of(declaration, given, Observation(**fields).map(pt.as_tensor))
+        except Exception as error:
+            if not self.placeholders or isinstance(declaration, FromPriors) or _is_our_fault(error):
+                raise
+            raise NeedsNumbers(f"A symbolic y gave {type(error).__name__}.") from error
+        self.model = widened(model)
         if len(found := likelihoods.find_all(self.model)) != 1:
             raise ValueError(f"A declaration must observe y in one shifted distribution, not {len(found)}.")
         observed = found[0].values
         if not (observed is y if self.placeholders else np.array_equal(graphs.evaluate(observed)[0], y)):
-            raise ValueError("The declaration must pass y itself as observed. Rescale the data first.")
+            raise NeedsNumbers("The declaration must pass y itself as observed. Rescale the data first.")
         self.likelihood = preparing.bounded(self.model, preparing.adding(found[0], fields))
         # What the declaration itself says of how the values were observed.
         self.own_columns = {n: c for n, c in self.likelihood.columns.items() if n not in ("value", *fields)}
@@ -86,12 +96,10 @@ class CompiledDeclaration:
         try:
             self.example = self._declared_once()
             self.priors = built_in.describe() if built_in else describing.describe_all(self.example.model)
-        except Exception as error:
-            if built_in or _is_our_fault(error):
-                raise
+        except NeedsNumbers:  # a true error is raised again here
             self.example = self._declare([each[0] for each in self.columns(groups, np.array([example]))])
-            why = f"Declared anew for each group, as a symbolic y gave {type(error).__name__}. For the first:"
-            self.priors = f"{why}\n{describing.describe_all(self.example.model)}"
+            first = describing.describe_all(self.example.model)
+            self.priors = f"Declared anew for each group, as it needs numbers. For the first:\n{first}"
 
     def columns(self, groups: Groups, members: np.ndarray) -> list[np.ndarray]:
         positions = groups.positions(members)
@@ -117,10 +125,8 @@ class CompiledDeclaration:
         for members in batches:
             for rows, declared, given in self._each(self.columns(groups, members)):
                 if isinstance(declared, Declared):
-                    columns, positions = (
-                        declared.evaluate_own_columns(*given),
-                        groups.positions(members[rows]),
-                    )
+                    columns = declared.evaluate_own_columns(*given)
+                    positions = groups.positions(members[rows])
                     for name, values in zip(declared.own_columns, columns, strict=True):
                         added.setdefault(name, np.zeros(len(groups.rows)))[positions] = values
         return groups.adding(**added)
@@ -154,8 +160,7 @@ class CompiledDeclaration:
 
 
 def _is_our_fault(error: Exception) -> bool:
-    """Whether it came from inside shiftfit, and not as a refusal. Any other may only mean that y must be numbers."""
-    files = [Path(frame.filename) for frame in traceback.extract_tb(error.__traceback__)]
-    inside = [file.is_relative_to(Path(__file__).parents[1]) for file in files]
-    # The frames are ours up to the declaration, and ours again only if it had called us.
-    return (all(inside) or any(inside[inside.index(False) :])) and not isinstance(error, ValueError)
+    """Whether it came from a part of shiftfit that the declaration called, and not as a refusal."""
+    frames = traceback.extract_tb(error.__traceback__)
+    ours = [frame.name for frame in frames if Path(frame.filename).is_relative_to(Path(__file__).parents[1])]
+    return ours[-1] != model_of.__name__ and not isinstance(error, ValueError)

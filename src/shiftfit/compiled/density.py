@@ -15,12 +15,14 @@ from shiftfit import graphs
 from shiftfit._compat.pymc import CheckParameterValue, replace_rvs_by_values, transformed_conditional_logp
 from shiftfit.compiled import packing
 from shiftfit.compiled.layout import Point
-from shiftfit.compiled.variables import substitutions
+from shiftfit.compiled.variables import Variable, substitutions
 from shiftfit.distributions import bound
 from shiftfit.distributions.likelihoods import Likelihood
 
 
-def log_factors(model: pm.Model, likelihoods: Sequence[Likelihood], variables: Any) -> tuple[Any, Point]:
+def log_factors(
+    model: pm.Model, likelihoods: Sequence[Likelihood], variables: Sequence[Variable]
+) -> tuple[dict[str, Tensor], Point]:
     """Each variable's and each potential's part of the log density, and the inputs of those."""
     values, anchors, cutoffs = ([variable.value.type() for variable in variables] for _ in range(3))
     point, in_values = Point(values, anchors, cutoffs, pt.dscalar()), substitutions(model, variables)
@@ -47,7 +49,7 @@ def log_factors(model: pm.Model, likelihoods: Sequence[Likelihood], variables: A
         if is_difference and (shift := graphs.selected_from(node.inputs[1])) in gaps:
             anchor, gap = (graphs.select_like(node.inputs[1], part) for part in gaps[shift])
             # The maximum changes nothing, but stops PyTensor from regrouping the sum and losing the gap.
-            return pt.maximum(inputs[0] - anchor, -np.finfo(float).max) + gap
+            return pt.maximum(inputs[0] - anchor, np.finfo(float).min) + gap
         return None
 
     replaced |= {shift: anchor - gap for shift, (anchor, gap) in gaps.items()}

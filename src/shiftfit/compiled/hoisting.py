@@ -15,6 +15,12 @@ from shiftfit import graphs
 from shiftfit.compiled import packing
 
 _STRUCTURAL = (0, 0.5, 1, 2, np.inf)  # these stay in the code, where PyTensor can simplify them away
+_WIDEST = {
+    "b": "bool",
+    "i": "int64",
+    "u": "int64",
+    "f": "float64",
+}  # PyTensor 3.3 keeps an sd of 80 in 8 bits
 _LONGEST_SHAPE = 8  # a vector of no more integers than this may be a shape, which must stay known
 
 
@@ -25,7 +31,8 @@ def hoist(value: Tensor, point: Sequence[Tensor]) -> tuple[Tensor, dict[Tensor, 
     used = dict.fromkeys(_squeezed(each) for node in steps for each in node.inputs if each not in moving)
     parts = sorted(filter(_worth_hoisting, used), key=lambda part: part.ndim > 0)
     work = {pt.tensor(dtype="float64", shape=_loose_shape(part)): part for part in parts}
-    return graphs.rebuild([value], {part: new.astype(part.dtype) for new, part in work.items()})[0], work
+    inputs = {part: new.astype(_WIDEST[np.dtype(part.dtype).kind]) for new, part in work.items()}
+    return graphs.rebuild([value], inputs)[0], work
 
 
 def _squeezed(variable: Any) -> Any:

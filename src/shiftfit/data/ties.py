@@ -36,7 +36,7 @@ def steps(groups: Groups) -> np.ndarray:
 def sentence(name: str, steps: np.ndarray, for_plain_pymc: bool) -> str:
     where = f" for {np.count_nonzero(steps)} of its {len(steps)} shifts" if len(steps) > 1 else ""
     sizes = " or ".join(f"{step:.4g}" for step in np.unique(steps[steps > 0])[:3])
-    who = "it is treated" if for_plain_pymc else "find_map and sample, but not plain PyMC, treat it"
+    who = "values are treated" if for_plain_pymc else "find_map and sample, unlike plain PyMC, treat values"
     remedy = "State the step with resolution=, or pass resolution=0 if they are exact."
     return f'The minimum of "{name}" is tied{where}, so {who} as rounded to {sizes}. {remedy}'
 

@@ -16,7 +16,9 @@ from shiftfit.distributions import pooling
 
 
 @graphs.in_double_precision()
-def predict(posterior: Any, model: pm.Model, trials: Any = None, *, random_seed: Any = None) -> xr.Dataset:
+def predict(
+    posterior: xr.DataTree, model: pm.Model, trials: pd.DataFrame | None = None, *, random_seed: Any = None
+) -> xr.Dataset:
     """A new participant for each draw of a `hierarchical` model: their parameters, and one time a trial.
 
     `trials` has the columns that the effects use. By default it is each combination of them in the data.

@@ -19,7 +19,7 @@ from shiftfit.distributions import scales
 from shiftfit.distributions.wrapped_prior import WrappedPrior, log_density
 
 ROUNDING = np.finfo(float).eps  # this share of a number is the least that is sure to change it
-_FAR = 1e100  # stands for a missing upper limit, as an infinite one would spoil the gradient
+_FAR = np.float64(1e100)  # stands for a missing upper limit, as an infinite one would spoil the gradient
 
 
 class Bounded(NamedTuple):
@@ -144,4 +144,5 @@ def _smallest_by_element(prior: Tensor, limit: Tensor, select: Any) -> Tensor:
     order = by_limit[pt.argsort(element[by_limit] * limit.size + pt.arange(limit.size))]
     limit, element = limit[order], element[order]
     first = pt.concatenate([np.array([True]), pt.neq(element[1:], element[:-1])])
-    return pt.full((count + 1,), np.inf)[pt.switch(first, element, count)].set(limit)[:-1].reshape(shape)
+    smallest = pt.full((count + 1,), np.inf, "float64")[pt.switch(first, element, count)].set(limit)
+    return smallest[:-1].reshape(shape)

@@ -8,6 +8,8 @@ import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 from pytensor.tensor import TensorVariable as Tensor
 
+FAR_OUT = 30.0  # sds into a normal's tail: beyond, the derivatives of erfcx cancel, and a series is exact
+BELOW_ZERO = -1e-100  # keeps the log of a difference finite where rounding has made its terms equal
 _HALVINGS = 56  # past the 53 bits of a double
 
 
@@ -35,8 +37,8 @@ def normal_quantile(probability: Tensor) -> Tensor:
 
 def log_mills_ratio_times(u: Tensor) -> Tensor:
     """log(u Φ(-u) / φ(u)) for u > 0, which tends to 0."""
-    far = u > 30  # where the derivatives of erfcx cancel
-    near, s = pt.switch(far, 1.0, u), pt.switch(far, u, 30.0) ** -2
+    far = u > FAR_OUT
+    near, s = pt.switch(far, 1.0, u), pt.switch(far, u, FAR_OUT) ** -2
     series = pt.log1p(s * (-1 + s * (3 + s * (-15 + s * (105 - 945 * s)))))
     return pt.switch(far, series, pt.log(near * pt.erfcx(near / np.sqrt(2)) * np.sqrt(np.pi / 2)))
 

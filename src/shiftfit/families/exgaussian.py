@@ -7,14 +7,8 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
-from shiftfit.families._special import (
-    log1mexp,
-    log_mills_ratio_times,
-    log_normal_cdf,
-    logaddexp,
-    normal_quantile,
-    solve_quantile,
-)
+from shiftfit.families import _special as special
+from shiftfit.families._special import FAR_OUT, log1mexp, log_normal_cdf, logaddexp, normal_quantile
 
 NAME = "exgaussian"
 TITLE = "ExGaussian"
@@ -28,9 +22,9 @@ DEFAULT_PRIORS = {"sigma": "Gamma(2, 3 / sd)", "nu": "Gamma(2, 1.5 / sd)", "mu":
 def log_density(elapsed: Tensor, sigma: Tensor, nu: Tensor) -> Tensor:
     z = elapsed / sigma
     u = sigma / nu - z
-    nearly_normal = u > 30  # where the terms of the usual form cancel
-    safe = pt.maximum(u, 30)
-    normal = log_mills_ratio_times(safe) - pt.sqr(z) / 2 - pt.log(safe * np.sqrt(2 * np.pi))
+    nearly_normal = u > FAR_OUT  # where the terms of the usual form cancel
+    safe = pt.maximum(u, FAR_OUT)
+    normal = special.log_mills_ratio_times(safe) - pt.sqr(z) / 2 - pt.log(safe * np.sqrt(2 * np.pi))
     usual = sigma / nu * (sigma / nu / 2 - z) + log_normal_cdf(-u)
     return pt.switch(nearly_normal, normal, usual) - pt.log(nu)
 
@@ -38,9 +32,8 @@ def log_density(elapsed: Tensor, sigma: Tensor, nu: Tensor) -> Tensor:
 def _log_tails(elapsed: Tensor, sigma: Tensor, nu: Tensor) -> tuple[Tensor, Tensor]:
     """The CDF is Φ(z) less ν times the density. Each result is precise where it is small."""
     normal, delayed = log_normal_cdf(elapsed / sigma), pt.log(nu) + log_density(elapsed, sigma, nu)
-    return normal + log1mexp(pt.minimum(delayed - normal, -1e-100)), logaddexp(
-        log_normal_cdf(-elapsed / sigma), delayed
-    )
+    cdf = normal + log1mexp(pt.minimum(delayed - normal, special.BELOW_ZERO))
+    return cdf, logaddexp(log_normal_cdf(-elapsed / sigma), delayed)
 
 
 def log_cdf(elapsed: Tensor, sigma: Tensor, nu: Tensor) -> Tensor:
@@ -57,7 +50,8 @@ def quantile(probability: Tensor, sigma: Tensor, nu: Tensor) -> Tensor:
     # The sum exceeds its normal part, and passes `high` only if one of its parts passes its own share.
     rest = (1 - probability) / 2
     low, high = sigma * normal_quantile(probability), -sigma * normal_quantile(rest) - nu * pt.log(rest)
-    return pt.switch(pt.isinf(low), low, solve_quantile(log_survival, probability, low, high, sigma, nu))
+    solved = special.solve_quantile(log_survival, probability, low, high, sigma, nu)
+    return pt.switch(pt.isinf(low), low, solved)
 
 
 def draw(rng: Tensor, size: Tensor, sigma: Tensor, nu: Tensor) -> tuple[Tensor, Tensor]:

@@ -17,6 +17,9 @@ DEFAULT_PRIORS = {
     "beta": "Gamma(2, 2.5 / sd)",
     "alpha": "Normal(min, 5 * sd)",
 }
+_LEAST_LOG_TAIL = -230  # below this, the tail's square would underflow in a second derivative
+_STEP = 2e-4  # of a central difference in the shape: it balances rounding and bias
+_QUICK = 1e-9  # where the tail that is not used takes no time
 
 
 def log_density(elapsed: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
@@ -27,7 +30,7 @@ def _log_nearer_tail(x: Tensor, k: Tensor) -> Tensor:
     """The log CDF where x < k, and the log survival elsewhere, at scale 1."""
     lower = x < k
     front = k * pt.log(x) - x - pt.gammaln(k)
-    far = front < -230  # the tail's square would underflow in a second derivative
+    far = front < _LEAST_LOG_TAIL
 
     # Far out, a few terms of the usual continued fractions are exact.
     small, large = pt.switch(far & lower, x, k / 4), pt.switch(far & ~lower, x, 2 * k + 10)
@@ -40,12 +43,9 @@ def _log_nearer_tail(x: Tensor, k: Tensor) -> Tensor:
     # PyTensor's derivative in the shape is a slow loop. A line through the exact value, with the slope of a
     # central difference, is good to about 1e-8.
     centre = disconnected_grad(k)
-    step = 2e-4 * pt.minimum(centre, pt.sqrt(centre))
+    step = _STEP * pt.minimum(centre, pt.sqrt(centre))
     inside = pt.switch(far, centre, x)
-    left, right = (
-        pt.switch(lower, inside, 1e-9),
-        pt.switch(lower, 1e-9, inside),
-    )  # the unused one is quick there
+    left, right = pt.switch(lower, inside, _QUICK), pt.switch(lower, _QUICK, inside)
     before, at, after = (
         pt.log(pt.switch(lower, pt.gammainc(shape, left), pt.gammaincc(shape, right)))
         for shape in (centre - step, centre, centre + step)

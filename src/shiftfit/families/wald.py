@@ -4,13 +4,8 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
-from shiftfit.families._special import (
-    log1mexp,
-    log_mills_ratio_times,
-    log_normal_cdf,
-    logaddexp,
-    solve_quantile,
-)
+from shiftfit.families import _special as special
+from shiftfit.families._special import log1mexp, log_mills_ratio_times, log_normal_cdf, logaddexp
 
 NAME = "wald"
 TITLE = "ShiftedWald"
@@ -23,6 +18,8 @@ DEFAULT_PRIORS = {
     "lam": "InverseGamma(1, 3 * sd)",
     "alpha": "Normal(min, 5 * sd)",
 }
+_NEARLY_MEET = 3e-4  # about where the errors of the survival's two forms are equal
+_LOG_RANGE = 30.0  # quantiles are sought within 10¹³ times the mean
 
 
 def log_density(elapsed: Tensor, mu: Tensor, lam: Tensor) -> Tensor:
@@ -47,15 +44,15 @@ def log_survival(elapsed: Tensor, mu: Tensor, lam: Tensor) -> Tensor:
     # Where a and b nearly meet, the two terms cancel. Their ratio then follows from its slope between the two.
     middle, gap = pt.sqrt(lam * elapsed) / mu, 2 * pt.sqrt(lam / elapsed)
     close = -gap * middle * pt.expm1(-log_mills_ratio_times(middle))
-    ratio = pt.switch(gap < 3e-4 * pt.maximum(middle, 1), close, second - first)
-    return first + log1mexp(pt.minimum(ratio, -1e-100))
+    ratio = pt.switch(gap < _NEARLY_MEET * pt.maximum(middle, 1), close, second - first)
+    return first + log1mexp(pt.minimum(ratio, special.BELOW_ZERO))
 
 
 def quantile(probability: Tensor, mu: Tensor, lam: Tensor) -> Tensor:
     def in_logs(log_ratio: Tensor, mu: Tensor, lam: Tensor) -> Tensor:
         return log_survival(mu * pt.exp(log_ratio), mu, lam)
 
-    elapsed = mu * pt.exp(solve_quantile(in_logs, probability, -30.0, 30.0, mu, lam))
+    elapsed = mu * pt.exp(special.solve_quantile(in_logs, probability, -_LOG_RANGE, _LOG_RANGE, mu, lam))
     return pt.switch(probability <= 0, 0.0, pt.switch(probability >= 1, np.inf, elapsed))
 
 

@@ -17,6 +17,7 @@ DEFAULT_PRIORS = {
     "beta": "Exponential(0.62 / sd)",
     "alpha": "Normal(min, 5 * sd)",
 }
+_FAR_LEFT, _FAR_RIGHT = -40, 7  # logs of the cumulative hazard, past which the CDF equals that, or 1
 
 
 def _log_cumulative_hazard(elapsed: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
@@ -35,8 +36,8 @@ def log_survival(elapsed: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
 
 def log_cdf(elapsed: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
     log_hazard = _log_cumulative_hazard(elapsed, gamma, beta)
-    # Far left the CDF equals the cumulative hazard, which underflows. Far right the CDF is 1.
-    return pt.switch(log_hazard < -40, log_hazard, log1mexp(-pt.exp(pt.clip(log_hazard, -41, 7))))
+    inside = pt.clip(log_hazard, _FAR_LEFT - 1, _FAR_RIGHT)
+    return pt.switch(log_hazard < _FAR_LEFT, log_hazard, log1mexp(-pt.exp(inside)))
 
 
 def quantile(probability: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:

@@ -79,13 +79,13 @@ def fit_groups(
     options, fitted = options | {"cores": cores if len(groups) == 1 else 1}, statuses.invalid(reasons)
     with batches.progress(sum(len(members) for _, members in work), progressbar) as advance:
         for each, members in work:
-            if len(members):
+            if planned := batches.by_size(members, groups.sizes, _VALUES_A_BATCH[method]):
                 posteriors.load(each.example.objective, method)
-            planned = batches.by_size(members, groups.sizes, _VALUES_A_BATCH[method])
             job, given = _Job(each, method, options, entropy), ((m, each.columns(groups, m)) for m in planned)
             for done, some in batches.run(job, given, executor, min(cores, len(planned))):
                 _put(fitted, done, some)
                 advance(len(done))
+
     diagnostics = fitted["diagnostics"]
     if not groups.labels:
         checks.refuse(diagnostics["reason"][diagnostics["status"] == "invalid"])

@@ -1,6 +1,5 @@
 """`find_map` and `sample`: the mode and the posterior of one PyMC model."""
 
-import inspect
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -37,7 +36,7 @@ def find_map(model: pm.Model | None = None) -> xr.DataTree:
     model, prepared = prepared_copy(pm.modelcontext(model))
     objective = Objective(model)
     if objective.size > _MOST_FOR_A_MODE:
-        raise ValueError(f"find_map takes {_MOST_FOR_A_MODE} parameters, not {objective.size}. Use sample.")
+        raise ValueError(f"{objective.size} parameters are over the limit of {_MOST_FOR_A_MODE}. Use sample.")
     if has_flat_priors(model) and len(prepared) == 1:
         checks.refuse(checks.too_few_for_flat_priors(prepared[0].sample, objective.size))
     tree, diagnostics = _labelled(modes.modes(_batch(objective)), model, "map")
@@ -55,20 +54,11 @@ def sample(model: pm.Model | None = None, **options: Any) -> xr.DataTree:
     """
     if isinstance(model, int):
         raise TypeError(f"The first argument is the model. Write sample(draws={model}).")
-    if not options.pop("return_inferencedata", True):
-        raise ValueError("sample always returns a DataTree. For return_inferencedata=False, call pm.sample.")
-    declared = pm.modelcontext(model)
+    declared, shown = pm.modelcontext(model), options.get("var_names")
     model, prepared = prepared_copy(declared)
     sizes = [int(np.prod(graphs.evaluate(*graphs.shape_of(rv)))) for rv in model.free_RVs]
-    options = sampling_options.checked("nuts", max(sizes, default=1), **options)
+    options = sampling_options.of_sample(model, max(sizes, default=1), options)
     statuses.check_suits(model, sum(sizes) if prepared else 0, "nuts")
-    if isinstance(options.get("initvals"), dict):
-        options["initvals"] = {getattr(key, "name", key): value for key, value in options["initvals"].items()}
-    shown = options.pop("var_names", None)
-    if shown is not None:
-        for name in set(shown) - {each.name for each in model.unobserved_RVs}:
-            raise ValueError(f'var_names has "{name}", which is neither a free variable nor a deterministic.')
-        options["var_names"] = list(dict.fromkeys([*(rv.name for rv in model.free_RVs), *shown]))
 
     small = all(rv.ndim == 0 and rv.dtype.startswith("float") for rv in model.free_RVs)
     small &= len(sizes) <= quadrature.MOST_DIMENSIONS and bool(prepared)
@@ -108,16 +98,10 @@ def _labelled(fitted: writer.Fitted, model: pm.Model, method: str) -> tuple[xr.D
 
 
 def _charted(model: pm.Model, options: dict[str, Any]) -> tuple[xr.DataTree, writer.Arrays] | None:
-    for name in options.keys() - {*inspect.signature(pm.sample).parameters, "nuts", "target_accept"}:
-        raise TypeError(f'sample has no option "{name}".')
-    batch = _batch(Objective(model))
+    settings, batch = sampling_options.for_nutpie(options), _batch(Objective(model))
     starts = {name: each for name, each in options.get("initvals", {}).items() if not isinstance(each, str)}
     start = [np.nan if v.transform else starts.get(v.rv.name, np.nan) for v in batch.objective.variables]
     batch.start_at(batch.problem().declared(np.array([[start]], float))[0])
-    settings = {name: options[name] for name in options.keys() & sampling_options.OF_NUTS}
-    settings |= {n.replace("max_treedepth", "maxdepth"): v for n, v in options.get("nuts", {}).items()}
-    settings["progress_bar"] = bool(options.get("progressbar", True)) and not options.get("quiet")
-    settings["save_warmup"] = not options.get("discard_tuned_samples", True)
     posteriors.load(batch.objective, "nuts")
     began = time.perf_counter()
     fitted = posteriors.nuts_posterior(batch, seed_of(options.get("random_seed")), **settings)
@@ -146,7 +130,9 @@ def _collapses(model: pm.Model, prepared: Prepared, draws: xr.Dataset) -> Iterab
     return statuses.collapses(likelihood, by_shift, draws_of).values()
 
 
-def _complete(tree: xr.DataTree, diagnostics: Any, model: pm.Model, prepared: Any, **attrs: str) -> None:
+def _complete(
+    tree: xr.DataTree, diagnostics: writer.Arrays, model: pm.Model, prepared: list[Prepared], **attrs: str
+) -> None:
     """Add what was found in the data, and all that tables and plots need."""
     bounded = [each.by_shift for each in prepared if each.likelihood.has_bounded_shift]
     early = [sentence for by_shift in bounded for _, sentence in early_values.find(by_shift).values()]

@@ -12,7 +12,7 @@ from shiftfit._compat.pytensor import despite_damaged_cache
 from shiftfit.distributions.pooling import GuidedRV
 from shiftfit.interrupts import interruptible, keeping
 
-_TARGET_ACCEPT = 0.9  # above PyMC's 0.8, at which a shift near its bound diverges now and then
+_TARGET_ACCEPT = 0.9  # above PyMC's 0.8, as the curvature changes fast where a shift nears its bound
 _one_at_a_time = threading.Lock()
 
 

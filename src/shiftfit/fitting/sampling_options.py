@@ -1,8 +1,10 @@
 """The options that `fit` and `sample` share, checked before any work is done."""
 
+import inspect
 from typing import Any
 
 import numpy as np
+import pymc as pm
 
 from shiftfit.messages import check_count, check_draws, check_probability
 
@@ -20,6 +22,30 @@ def checked(method: str, groups: int, **given: Any) -> dict[str, Any]:
     check_probability("target_accept", options.get("target_accept", 0.5))
     check_draws(options.get("chains", 1) * options.get("draws", 1), groups)
     return options
+
+
+def of_sample(model: pm.Model, largest: int, given: dict[str, Any]) -> dict[str, Any]:
+    """Those of `pm.sample`, with variables by name, and with every free one kept until the draws are checked."""
+    options = checked("nuts", largest, **given)
+    if not options.get("return_inferencedata", True):
+        raise ValueError("sample always returns a DataTree. For return_inferencedata=False, call pm.sample.")
+    if isinstance(options.get("initvals"), dict):
+        options["initvals"] = {getattr(key, "name", key): value for key, value in options["initvals"].items()}
+    if "var_names" in options:
+        for name in set(options["var_names"]) - {each.name for each in model.unobserved_RVs}:
+            raise ValueError(f'var_names has "{name}", which is neither a free variable nor a deterministic.')
+        options["var_names"] = list({*options["var_names"], *(rv.name for rv in model.free_RVs)})
+    return options
+
+
+def for_nutpie(options: dict[str, Any]) -> dict[str, Any]:
+    """Those of `pm.sample` that concern a run of NUTS, under nutpie's names."""
+    for name in options.keys() - {*inspect.signature(pm.sample).parameters, "nuts", "target_accept"}:
+        raise TypeError(f'sample has no option "{name}".')
+    settings = {name: options[name] for name in options.keys() & OF_NUTS}
+    settings |= {n.replace("max_treedepth", "maxdepth"): v for n, v in options.get("nuts", {}).items()}
+    settings["progress_bar"] = bool(options.get("progressbar", True)) and not options.get("quiet")
+    return settings | {"save_warmup": not options.get("discard_tuned_samples", True)}
 
 
 def seed_of(random_seed: Any) -> np.random.SeedSequence:

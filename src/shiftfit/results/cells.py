@@ -1,9 +1,8 @@
 """The cells of a PyMC model: sets of values that share the family's parameters in every draw."""
 
-from typing import Any
-
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import xarray as xr
 from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable as Tensor
@@ -33,26 +32,24 @@ def pooled(posterior: xr.Dataset, rv: Tensor) -> np.ndarray:
     return np.concatenate(posterior[rv.name].values).astype(rv.dtype, copy=False)
 
 
-def draws_of(model: pm.Model, tensors: Any, posterior: xr.Dataset, shape: Shape, positions: Any) -> Any:
+def draws_of(
+    model: pm.Model, tensors: list[Tensor], posterior: xr.Dataset, shape: Shape, positions: np.ndarray
+) -> np.ndarray:
     """As (tensor, chain, draw, position), for flat positions among values of this shape."""
     needed = graphs.nearest(tensors, model.free_RVs)
     samples = [pooled(posterior, rv) for rv in needed]
     # Any graph can be run draw by draw. The usual ones can be run for many at once.
     steps = graphs.dependents(needed, tensors) - set(needed)
     at_once = all(graphs.is_made_by(each, (Elemwise, *SELECTIONS)) for each in steps)
-    function = graphs.batched_function(needed, tensors) if at_once else graphs.NumpyFunction(needed, tensors)
+    padded = [pt.atleast_Nd(tensor, n=len(shape) or 1) for tensor in tensors]
+    function = graphs.batched_function(needed, padded) if at_once else graphs.NumpyFunction(needed, padded)
     draws = np.empty((len(tensors), posterior.sizes["chain"] * posterior.sizes["draw"], len(positions)))
     length = max(1, _VALUES_AT_ONCE // np.prod(shape, dtype=int)) if at_once else 1
     where = np.unravel_index(positions, shape or 1)
     for begin in range(0, draws.shape[1], length):
         some = slice(begin, begin + length) if at_once else begin
-        results = function(*(each[some] for each in samples))
-        for stored, tensor, values in zip(draws, tensors, results, strict=True):
-            leading = values.shape[: values.ndim - tensor.ndim]
-            padded = np.expand_dims(
-                values, tuple(range(len(leading), len(leading) + len(where) - tensor.ndim))
-            )
-            stored[some] = np.broadcast_to(padded, leading + (shape or (1,)))[..., *where]
+        for stored, values in zip(draws, function(*(each[some] for each in samples)), strict=True):
+            stored[some] = np.broadcast_to(values, np.broadcast_shapes(values.shape, shape))[..., *where]
     return draws.reshape(len(tensors), posterior.sizes["chain"], -1, len(positions))
 
 

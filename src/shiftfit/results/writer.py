@@ -83,9 +83,8 @@ def add_parts(result: xr.DataTree, parts: Mapping[str, xr.Dataset]) -> None:
 
 
 def add_minima(result: xr.DataTree, logs: np.ndarray, positions: np.ndarray) -> None:
-    result["minima"] = xr.Dataset(
-        {"log_density": (("sample", "minimum"), logs), "position": ("minimum", positions)}
-    )
+    variables = {"log_density": (("sample", "minimum"), logs), "position": ("minimum", positions)}
+    result["minima"] = xr.Dataset(variables)
 
 
 def _dataset(arrays: Arrays, leading: Any, dims: Any, labels: Any, dim: Any = None, by: Any = None) -> Any:
@@ -112,12 +111,9 @@ def _cells(model: pm.Model, likelihood: Likelihood, posterior: xr.Dataset) -> di
     kept = posterior.isel(draw=slice(None, None, thinning))
     draws = cells.draws_of(model, list(roles.values()), kept, arrays[0].shape, first)
     coords = {"chain": kept["chain"].values, "draw": kept["draw"].values, "cell": np.array(labels, object)}
-    return {
-        "observations": _observations(
-            {"cell_index": cell} | dict(zip(known, map(np.ravel, arrays), strict=True))
-        ),
-        "family_parameters": _family_parameters(dict(zip(roles, draws, strict=True)), coords),
-    }
+    columns = {"cell_index": cell} | dict(zip(known, map(np.ravel, arrays), strict=True))
+    parameters = _family_parameters(dict(zip(roles, draws, strict=True)), coords)
+    return {"observations": _observations(columns), "family_parameters": parameters}
 
 
 def _observations(columns: Columns) -> xr.Dataset:

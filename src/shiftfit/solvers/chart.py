@@ -26,6 +26,8 @@ _CUSP_STEP, _CUSP_WIDTH = 1e-6, 1e-4  # steps that shrink to the one mean a cusp
 # A step of the march aims to fall by _FALL and by _MORE_FALL of the fall so far, as tails need less detail.
 # It is at least and at most these shares of the way so far; the least carries it past the kinks of rounding.
 _FALL, _MORE_FALL, _LEAST_STRIDE, _MOST_STRIDE = 0.7, 0.25, 0.05, 0.2
+_FINEST = 1 / 8  # of the first step: a steep wall needs no more detail
+_SPEEDING, _LENGTHENING = 1.2, 1.5  # steps to the peak and of the march grow slowly, so as not to overshoot
 _LEAST_RISE, _MOST_RISE = 1e-12, 500.0  # between two rows, against 0 / 0 and overflow
 
 
@@ -75,7 +77,7 @@ def _reach_peak(search: Search, axis: int) -> float:
             break
         if curvature < 0 and slope * slope < -_NEAR_PEAK * curvature:
             return min(1 / math.sqrt(-curvature), unit)
-        longest = longest / 2 if slope * previous < 0 else longest * 1.2  # shorter once it has overshot
+        longest = longest / 2 if slope * previous < 0 else longest * _SPEEDING
         if longest < _CUSP_STEP * unit:
             return _CUSP_WIDTH * unit
         position += math.copysign(min(abs(slope / curvature), longest) if curvature < 0 else longest, slope)
@@ -104,8 +106,8 @@ def _march(search: Search, axis: int, centre: float, step: float, rows: Any, row
         if fallen > _DEPTH:
             return row
         widest = max(first_step, _MOST_STRIDE * abs(position - centre))
-        least = max(step / 2, first_step / 8, _LEAST_STRIDE * abs(position - centre))
-        step = max(min((_FALL + _MORE_FALL * fallen) / abs(slope), 1.5 * step, widest), least)
+        least = max(step / 2, _FINEST * first_step, _LEAST_STRIDE * abs(position - centre))
+        step = max(min((_FALL + _MORE_FALL * fallen) / abs(slope), _LENGTHENING * step, widest), least)
         position += way * step
         row += way
     return row - way if fallen > _DEEP_ENOUGH else -1

@@ -12,6 +12,7 @@ COARSE, FINE = 0.02, 1e-5  # tolerances, in standard errors: enough to tell a pr
 _MOST_STEPS, _MOST_RETREATS = 200, 50  # far more than a smooth density needs
 _LONGEST_LOG_STEP = 2.0  # a longer one leaves the region where the curvature holds
 _LOG_TOLERANCES = 30  # a last step in logs may be this many tolerances: on a plateau the gain alone misleads
+_RETREAT, _MORE_DAMPING = 3, 4  # faster than doubling, as each try costs an evaluation or a factorisation
 _NO_GAIN = 1e-24  # a step of 10⁻¹² standard errors
 _NOISE, _OF_TERMS = 1e-13, 100  # a sum's rounding error, as a share of its size and of its terms that cancel
 _FIRST_DAMPING, _MOST_DAMPING = 1e-3, 1e30  # as shares of the curvature: hardly felt, and no step at all
@@ -58,7 +59,7 @@ def climb(search: Search, tolerance: float) -> float:
             value = value_and_slopes(search)
             if value >= lowest:
                 break
-            length /= 3
+            length /= _RETREAT
         else:
             _move(search, 0.0)
             return np.nan
@@ -143,7 +144,7 @@ def _find_step(search: Search) -> float:
     while True:
         damping = 0.0
         while not _factorise(search, damping) and damping < _MOST_DAMPING:
-            damping = max(4 * damping, _FIRST_DAMPING)
+            damping = max(_MORE_DAMPING * damping, _FIRST_DAMPING)
         for i in range(len(states)):
             states[i].step = states[i].slope
         _solve(search)

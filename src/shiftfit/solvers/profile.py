@@ -23,9 +23,11 @@ _LEVEL = 1e-6  # a profile that climbs towards the minimum more steeply than thi
 # Past this node, and with less than this slope, a profile has reached a limiting family, and rounding takes over.
 _FAR, _FAR_SLOPE = 6.5, 0.05
 _NEAREST_PEAK, _FARTHEST_PEAK = -4, 2  # beyond these nodes, a likelihood that is flattening out has no other
+_SLOPE_ERROR = 100  # squared tolerances: a rough slope below this may have the wrong sign
 _MEDIUM = 1e-3  # a tolerance between COARSE and FINE, while closing in
 _MOST_PROBES, _NARROWEST_TURN = 12, 0.01  # in search of a peak that hides between two nodes
-_MOST_REFINEMENTS, _ROUGH_REFINEMENTS = 100, 6  # bisection needs 40; Newton's method is done within 6
+_MOST_REFINEMENTS, _ROUGH_REFINEMENTS = 100, 6  # bisection needs 40, and Newton's method a few
+_LEAST_CUT, _SHRINKING = 0.2, 0.7  # a probe cuts this share off a bracket; steps that shrink less, bisect
 _SLACK = 0.02  # of a bracket's width: the slopes at its ends were coarse, so a peak may lie just outside
 _LAST_STEP, _LAST_GAIN = 1e-4, 1e-9  # a share of the bracket, and a height: the final climb does the rest
 _CLOSED, _CUSP_SLOPE = 1e-11, 1e-3  # a bracket that shrinks to this share with a slope left holds a cusp
@@ -123,7 +125,7 @@ def _peak_between(search: Search, axis: int, left: np.ndarray, right: np.ndarray
         width = high - low
         if min(slope_low + bend_low * width, slope_high - bend_high * width) < 0 or width < _NARROWEST_TURN:
             break
-        turn = min(max(bend_low / (bend_low - bend_high), 0.2), 0.8)  # so that the bracket shrinks by a fifth
+        turn = min(max(bend_low / (bend_low - bend_high), _LEAST_CUT), 1 - _LEAST_CUT)
         position = low + width * (0.5 if released else turn)
         if not _visit(search, axis, position, _MEDIUM, out):
             break
@@ -157,7 +159,7 @@ def _refine(search: Search, axis: int, low: float, high: float, at: np.ndarray) 
         position = at[POSITION] + step
         if not (at[CURVATURE] < 0 and low < position < high and abs(step) < longest):
             position = (low + high) / 2
-        longest = 0.7 * abs(position - at[POSITION]) if attempt > 1 else width  # or else bisect
+        longest = _SHRINKING * abs(position - at[POSITION]) if attempt > 1 else width
         if not _visit(search, axis, position, _MEDIUM if attempt < _ROUGH_REFINEMENTS else FINE, at):
             break
         if at[SLOPE] > 0:
@@ -175,7 +177,7 @@ def _visit(search: Search, axis: int, position: float, tolerance: float, row: np
         _restore(search, row)
         search.states[axis].x = position
         height, slope, curvature = settle(search, axis, position, tolerance)
-    if abs(slope) < (10 * tolerance) ** 2 and tolerance > FINE:  # too level for a coarse slope's sign
+    if abs(slope) < _SLOPE_ERROR * tolerance**2 and tolerance > FINE:
         height, slope, curvature = settle(search, axis, position, FINE)
     _record(search, row, position, height, slope, curvature)
     return not math.isnan(height)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from shiftfit.data.groups import Groups
-from shiftfit.fitting import batches
+from shiftfit.fitting import batches, sampling_options
 from shiftfit.fitting.groups import fit_groups
 from shiftfit.messages import DataWarning, check_count, warn
 from shiftfit.results.reader import Result
@@ -22,7 +22,6 @@ from shiftfit.studies import design
 _COLUMNS = {"mode": "map", "median": "median", "mean": "mean"}
 _STATUSES = ["ok", "at_bound", "at_minimum", "no_mode", "unreliable", "invalid"]
 _VALUES_A_RESULT = 10  # the memory that a sample's result takes, in values
-_DRAWS = 500  # in each of two chains, for an interval that quadrature does not keep
 
 
 def recovery(
@@ -85,9 +84,13 @@ def recovery(
     return table.rename_axis(["truth", "n", "prior", "estimator", "parameter"])
 
 
-def _estimates(samples: Groups, truth: Any, ci_prob: float, declared: Any, executor: Any, method: str) -> Any:
+def _estimates(
+    samples: Groups, truth: Mapping[str, float], ci_prob: float, declared: Any, executor: Any, method: str
+) -> pd.DataFrame:
     """A row a sample, and a column for each statistic of each of the family's parameters."""
-    options = {"chains": 2, "draws": 0 if ci_prob in quadrature.INTERVALS else _DRAWS}
+    options = sampling_options.checked(
+        method, len(samples), draws=0 if ci_prob in quadrature.INTERVALS else None
+    )
     with warnings.catch_warnings():  # the table counts what these would say
         warnings.simplefilter("ignore", DataWarning)
         result = fit_groups(samples, declared, method, options, 0, executor)
