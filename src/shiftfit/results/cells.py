@@ -45,11 +45,11 @@ def draws_of(
     function = graphs.batched_function(needed, padded) if at_once else graphs.NumpyFunction(needed, padded)
     draws = np.empty((len(tensors), posterior.sizes["chain"] * posterior.sizes["draw"], len(positions)))
     length = max(1, _VALUES_AT_ONCE // np.prod(shape, dtype=int)) if at_once else 1
-    where = np.unravel_index(positions, shape or 1)
+    where: tuple = (..., *np.unravel_index(positions, shape or 1))
     for begin in range(0, draws.shape[1], length):
         some = slice(begin, begin + length) if at_once else begin
         for stored, values in zip(draws, function(*(each[some] for each in samples)), strict=True):
-            stored[some] = np.broadcast_to(values, np.broadcast_shapes(values.shape, shape))[..., *where]
+            stored[some] = np.broadcast_to(values, np.broadcast_shapes(values.shape, shape))[where]
     return draws.reshape(len(tensors), posterior.sizes["chain"], -1, len(positions))
 
 
