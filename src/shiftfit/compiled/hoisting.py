@@ -15,12 +15,8 @@ from shiftfit import graphs
 from shiftfit.compiled import packing
 
 _STRUCTURAL = (0, 0.5, 1, 2, np.inf)  # these stay in the code, where PyTensor can simplify them away
-_WIDEST = {
-    "b": "bool",
-    "i": "int64",
-    "u": "int64",
-    "f": "float64",
-}  # PyTensor 3.3 keeps an sd of 80 in 8 bits
+# By kind of number, as PyTensor 3.3 keeps an sd of 80 in 8 bits.
+_WIDEST = {"b": "bool", "i": "int64", "u": "int64", "f": "float64"}
 _LONGEST_SHAPE = 8  # a vector of no more integers than this may be a shape, which must stay known
 
 

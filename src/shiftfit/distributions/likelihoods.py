@@ -36,12 +36,9 @@ class Likelihood:
     def columns(self) -> dict[str, Tensor]:
         """The values, and all that is known beforehand of how they were observed."""
         fields = replace(self.observation, share=None).map(pt.as_tensor).present()
-        window = [
-            fields[end] for end in fields.keys() & {"low", "high"}
-        ]  # which is known whole, or not at all
-        known = [
-            name for name, f in fields.items() if not graphs.is_random(*(window if f in window else [f]))
-        ]
+        # A window of trimming is known whole, or not at all.
+        window = [fields[end] for end in fields.keys() & {"low", "high"}]
+        known = [n for n, f in fields.items() if not graphs.is_random(*(window if f in window else [f]))]
         return {"value": self.values} | {name: fields[name] for name in known}
 
     @property

@@ -50,12 +50,9 @@ def _is_known(op: Any) -> bool:
         return False
     if hasattr(op, "inner_outputs"):
         return is_self_contained(op.inner_outputs, op.inner_inputs)
-    held = [
-        getattr(op, name) for name in getattr(op, "__props__", ())
-    ]  # such as the spline of pm.Interpolated
-    return kind is not FromFunctionOp and not any(
-        callable(each) and not isinstance(each, Op) for each in held
-    )
+    held = [getattr(op, name) for name in getattr(op, "__props__", ())]
+    holds_code = any(callable(each) and not isinstance(each, Op) for each in held)  # as pm.Interpolated does
+    return kind is not FromFunctionOp and not holds_code
 
 
 def _describe(op: Any) -> str:
