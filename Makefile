@@ -18,7 +18,7 @@ demo: $(READY)
 	$(BIN)/shiftfit fit output/simulated_experiment.csv --column rt --keep participant=1 --keep condition=easy \
 		--model models/response_times.py --method map,nuts --seed 1 --figures output/figures
 	$(BIN)/shiftfit fit output/simulated_experiment.csv --column rt --by participant,condition --seed 1 \
-		--out output/estimates.csv --report output/report.html
+		--preset response_times --out output/estimates.csv --report output/report.html
 
 test: $(READY)
 	$(BIN)/ruff check .

@@ -18,10 +18,12 @@ class Priors:
     limits: tuple = ((0, np.inf), (0, np.inf), (-np.inf, np.inf))
 
 
+# The Weibull's default priors in release 0.1.0, which suit response times alone.
+NARROW = {"gamma": "InverseGamma(16, 32)", "beta": "Exponential(0.62 / sd)", "alpha": "Normal(min, 5 * sd)"}
 PRIORS = {
     "flat": Priors("flat"),
-    "default": Priors(
-        None,
+    "narrow": Priors(
+        NARROW,
         lambda g, y: -17 * np.log(g) - 32 / g,
         lambda b, y: -0.62 * b / y.std(),
         lambda a, y: -((a - y.min()) ** 2) / (2 * (5 * y.std()) ** 2),

@@ -38,6 +38,12 @@ def rouder():
     return public("data/response_times/rouder2005_distance.csv").query("keep == 1")
 
 
+def lifetimes(name):
+    """A row for each unit."""
+    table = public(f"data/lifetimes/{name}.csv")
+    return table.loc[table.index.repeat(table["count"])].reset_index(drop=True)
+
+
 def simulate(n, gamma=2.0, beta=100.0, alpha=300.0, seed=0):
     return alpha + beta * np.random.default_rng(seed).weibull(gamma, n)
 
@@ -108,9 +114,10 @@ def frame_of(samples):
     )
 
 
-def fit_each(samples, **options):
+def fit_each(samples, ci_prob=0.89, **options):
     """The summary of `fit` on each sample, with a column for each statistic and parameter."""
-    return sf.summary(sf.fit(frame_of(samples), "rt", by="group", progressbar=False, **options)).unstack()
+    result = sf.fit(frame_of(samples), "rt", by="group", progressbar=False, **options)
+    return sf.summary(result, ci_prob=ci_prob).unstack()
 
 
 def varied_samples(count, seed, largest=500):

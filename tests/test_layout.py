@@ -76,7 +76,7 @@ def test_all_that_is_imported_is_declared():
 @pytest.mark.parametrize(
     "code",
     [
-        "from shiftfit.solvers import contaminated_mode, grid, mode, nuts, quadrature",
+        "from shiftfit.solvers import contaminated_mode, extremes, grid, mode, nuts, quadrature, region",
         f"import shiftfit, xarray; shiftfit.summary(xarray.open_datatree({str(ROOT / 'tests/data/format_1.nc')!r}))",
     ],
     ids=["solvers", "summary"],

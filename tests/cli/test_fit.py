@@ -1,4 +1,5 @@
 import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -62,7 +63,7 @@ def test_groups_go_to_a_csv_and_a_saved_result(trials, tmp_path):
     written = pd.read_csv(out, index_col=["person", "parameter"])
     pd.testing.assert_frame_equal(written[["map", "se"]], expected[["map", "se"]])
     assert set(written["n"]) == {40}
-    pd.testing.assert_frame_equal(sf.summary(xr.open_datatree(saved)), expected)
+    pd.testing.assert_frame_equal(sf.summary(xr.open_datatree(tmp_path / "result.map.nc")), expected)
 
 
 def test_priors_are_parsed_and_never_run(trials, tmp_path, capsys):
@@ -193,3 +194,44 @@ def test_a_hierarchical_model_finds_an_effect_and_reports_it(tmp_path):
     row = pd.read_csv(tmp_path / "o.csv", index_col="parameter").loc["beta_ratio[level 2]"]
     assert row["mean"] == pytest.approx(1.5**0.5, abs=3 * row["sd"])
     assert "beta_ratio[level 2]" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+def test_the_screen_and_the_report_lead_with_a_misfit_and_name_a_better_family(tmp_path, capsys):
+    rt = 300 + np.random.default_rng(1).lognormal(5, 0.8, 1600)
+    pd.DataFrame({"who": ["a", "b"] * 800, "rt": rt}).to_csv(tmp_path / "t.csv", index=False)
+    flags = ["--column", "rt", "--by", "who", "--report", str(tmp_path / "r.html")]
+    assert main(["fit", str(tmp_path / "t.csv"), *flags]) == 0
+    page, screen = (tmp_path / "r.html").read_text(encoding="utf-8"), capsys.readouterr().out
+    assert screen.index("does not fit") < screen.index("gamma ~") < screen.index("lower")
+    assert page.index("does not fit") < page.index("lognormal fits better") < page.index("What was read")
+    assert "mode [89% interval]" in page and "No check failed" not in page
+
+
+def test_the_posterior_comes_by_default_unless_it_would_take_long_or_is_improper(trials, tmp_path, capsys):
+    many = tmp_path / "many.csv"
+    pd.DataFrame({"person": np.repeat(range(7000), 5), "rt": simulate(35_000)}).to_csv(many, index=False)
+    improper = ["--prior", "gamma=flat", "--prior", "beta=flat", "--prior", "alpha=flat"]
+    for arguments, words in (
+        ([trials], "eti89_lb"),
+        ([str(many), "--by", "person"], "would take long"),
+        ([trials, *improper], "no posterior"),
+    ):
+        assert main(["fit", *arguments, "--column", "rt"]) == 0
+        screen = capsys.readouterr().out
+        assert words in screen and "upper" in screen
+        assert ("eti89_lb" in screen) == (words == "eti89_lb")
+
+
+def test_lifetimes_hear_nothing_of_guesses_or_participants(tmp_path, capsys):
+    pd.DataFrame({"hours": np.append(60, simulate(400, 2, 1500, 900))}).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    flags = ["--column", "hours", "--preset", "lifetimes", "--report", str(tmp_path / "r.html")]
+    assert main(["fit", str(tmp_path / "t.csv"), *flags]) == 0
+    page = re.sub(r'base64,[^"]*', "", (tmp_path / "r.html").read_text(encoding="utf-8"))
+    said = capsys.readouterr().out.replace(str(tmp_path), "") + page
+    assert said.count("early failure: 60") == 2
+    assert not re.search(r"guess|participant|\blapse|response", said)
+    pd.DataFrame({"hours": [5, 0, 7, 9]}).to_csv(tmp_path / "t.csv", index=False)
+    assert main(["fit", str(tmp_path / "t.csv"), *flags]) == 1
+    assert "Row 3 has a time of 0" in capsys.readouterr().err

@@ -5,44 +5,13 @@ import pandas as pd
 import pymc as pm
 import pytest
 from family_table import FAMILIES, every_family, in_scipy
+from observing import KINDS, observe
 from scipy import optimize
-from support import few_or_many, fit_each, varied_samples
 
 import shiftfit as sf
 from shiftfit.graphs import evaluate
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
-
-def observe(family, kind, count, n, seed=0):
-    """Simulated groups, the options of `fit` for them, and the interval in which each event lay."""
-    rng, truth = np.random.default_rng(seed), in_scipy(family)
-    (early, late), options = truth.ppf([0.1, 0.8]), {}
-    y = truth.ppf(rng.uniform(*((0.1, 0.8) if kind == "trimmed" else (0, 1)), count * n))
-    low = high = y
-    if kind == "right":
-        low, high, options = np.minimum(y, late), np.where(y > late, np.inf, y), {"censored": y > late}
-    elif kind == "mixed":
-        kinds = np.select(
-            [y < early, y > late, rng.random(len(y)) < 0.5], ["left", "right", "interval"], "none"
-        )
-        begin = np.floor(y / 25) * 25
-        low = np.select([kinds == "left", kinds == "right", kinds == "interval"], [-np.inf, late, begin], y)
-        high = np.select(
-            [kinds == "left", kinds == "right", kinds == "interval"], [early, np.inf, begin + 25], y
-        )
-        options = {"censored": kinds, "interval_end": high}
-    elif kind == "rounded":
-        low, high, options = (np.round(y / 20) - 0.5) * 20, (np.round(y / 20) + 0.5) * 20, {"resolution": 20}
-    elif kind == "trimmed":
-        options = {"within": (early, late)}
-    elif kind == "contaminated":
-        low = high = np.where(rng.random(len(y)) < 0.04, rng.uniform(0, 1500, len(y)), y)
-        options = {"contaminants": True, "within": (0, 1500)}
-    value = low + 10 if kind == "rounded" else np.where(np.isfinite(low), low, high)
-    return pd.DataFrame(
-        {"group": np.repeat(np.arange(count), n), "rt": value, "low": low, "high": high}
-    ), options
 
 
 def log_likelihood(family, parameters, rows, window):
@@ -57,7 +26,6 @@ QUICK = [(family, kind) for family in FAMILIES for kind in ("exact", "right")] +
     ("weibull", "mixed"),
     ("weibull", "trimmed"),
 ]
-KINDS = ["exact", "right", "mixed", "rounded", "trimmed"]
 
 
 def pairs(kinds):
@@ -98,11 +66,7 @@ def test_modes_with_flat_priors_match_a_scipy_search(family, kind):
 @pytest.mark.parametrize("kind", [*KINDS, "contaminated"])
 def test_intervals_are_honest(family, kind):
     trials, options = observe(family, kind, 60 if kind == "trimmed" else 200, 80)
-    how = (
-        {"method": "nuts", "chains": 2, "draws": 500}
-        if kind == "contaminated"
-        else {"method": "quadrature", "draws": 0}
-    )
+    how = {"method": "quadrature", "draws": 0}
     result = sf.fit(
         trials, "rt", by="group", family=family, random_seed=1, progressbar=False, **how, **options
     )
@@ -114,32 +78,15 @@ def test_intervals_are_honest(family, kind):
 
 
 @every_family
-def test_unit_and_origin_change_nothing_and_quantities_match_scipy(family):
+def test_the_unit_changes_nothing_and_quantities_match_scipy(family):
     y = in_scipy(family).rvs(200, random_state=1)
-    mode, moved = sf.fit(y, family=family), sf.fit((y + 500) / 1000, family=family)
+    mode, moved = sf.fit(y, family=family), sf.fit(y / 1000, family=family)
     law = FAMILIES[family].scipy(*sf.summary(mode)["map"])
     expected = [law.mean(), law.std(), law.ppf(0.1), law.sf(500), law.pdf(500) / law.sf(500)]
     np.testing.assert_allclose(
         sf.quantities(mode, quantiles=0.1, survival=500, hazard=500)["map"], expected, rtol=1e-7
     )
-    np.testing.assert_allclose(
-        1000 * sf.quantities(moved, quantiles=0.1)["map"] - [500, 0, 500], expected[:3], rtol=1e-6
-    )
-
-
-@few_or_many(1500, 100_000)
-def test_the_weibulls_default_priors_leave_a_single_peak(count, monkeypatch):
-    rng = np.random.default_rng(1)
-    samples = varied_samples(count, seed=1, largest=200)
-    samples[::2] = [
-        y + rng.uniform(0, 300) * (rng.random(len(y)) < rng.random()) for y in samples[::2]
-    ]  # two humps
-    quick = fit_each(samples)
-    monkeypatch.setattr("shiftfit.declarations.priors.FromPriors.has_single_peak", False)
-    scanned = fit_each(samples)
-    print(quick["status"].iloc[:, 0].value_counts().to_dict())
-    assert quick["status"].equals(scanned["status"])
-    assert not ((quick["map"] - scanned["map"]).abs() > 0.01 * quick["se"]).any(axis=None)
+    np.testing.assert_allclose(1000 * sf.quantities(moved, quantiles=0.1)["map"], expected[:3], rtol=1e-6)
 
 
 def test_pymcs_own_exgaussian_is_recognised():

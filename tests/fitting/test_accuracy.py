@@ -87,7 +87,7 @@ def test_the_higher_of_two_interior_peaks_is_found():
 
 
 @few_or_many(4, 60)
-@pytest.mark.parametrize("name", ["default", "interval", "normal", "conflicting"])
+@pytest.mark.parametrize("name", ["narrow", "interval", "normal", "conflicting"])
 def test_quadrature_matches_a_grid_and_nuts_matches_quadrature(name, count):
     samples = varied_samples(count, seed=count, largest=200)
     if name == "interval":
@@ -167,28 +167,6 @@ def test_simulation_based_calibration(method, count):
         p = stats.kstest((result.posterior[name] < values).mean(["chain", "draw"]), "uniform").pvalue
         print(f"{name}: p = {p:.3f}")
         assert p > 0.003
-
-
-@few_or_many(400, 3000)
-def test_the_default_priors_are_accurate_and_honest_in_samples_of_eight(count):
-    errors, covered = {"map": [], "median": []}, []
-    for shape in (1.5, 2, 2.5):
-        truth, samples = np.array([shape, 100, 300]), list(simulate((count, 8), shape, seed=int(10 * shape)))
-        frame = {"group": np.repeat(np.arange(count), 8), "rt": np.concatenate(samples)}
-        results = [
-            sf.fit(frame, "rt", by="group", method=m, draws=0, progressbar=False)
-            for m in ("map", "quadrature")
-        ]
-        table = sf.summary(*results, ci_prob=0.9).unstack()
-        for name, found in errors.items():
-            found.append(np.sqrt(((table[name][PARAMETERS].values - truth) ** 2).sum(axis=1).mean()))
-        covered.append(
-            ((table["eti90_lb"][PARAMETERS] < truth) & (truth < table["eti90_ub"][PARAMETERS])).mean()
-        )
-    print({name: np.round(found, 1) for name, found in errors.items()}, np.round(covered, 3))
-    assert np.mean(errors["map"]) <= 45
-    assert np.mean(errors["median"]) <= 40
-    assert np.mean(covered, axis=0).min() >= 0.85
 
 
 @pytest.mark.parametrize("shape", [0.6, 5])

@@ -39,17 +39,17 @@ def test_fit_and_find_map_agree_on_modes_errors_and_statuses():
 
 @given(
     unit=st.floats(-6, 6),
-    origin=st.floats(-1e4, 1e4),
     method=st.sampled_from(METHODS[:2]),
     rounded=st.booleans(),
+    preset=st.sampled_from([None, "response_times", "lifetimes"]),
 )
-def test_unit_and_origin_change_nothing_under_the_default_priors(unit, origin, method, rounded):
+def test_the_unit_changes_nothing_under_any_preset(unit, preset, method, rounded):
     y, scale = (np.round(SAMPLES[3] / 20) * 20).clip(320) if rounded else SAMPLES[1], 10**unit
     estimate = "map" if method == "map" else "median"
-    gamma, beta, alpha = sf.summary(sf.fit((y + origin) * scale, method=method))[estimate]
+    gamma, beta, alpha = sf.summary(sf.fit(y * scale, method=method, preset=preset))[estimate]
     np.testing.assert_allclose(
-        [gamma, beta / scale, alpha / scale - origin],
-        sf.summary(sf.fit(y, method=method))[estimate],
+        [gamma, beta / scale, alpha / scale],
+        sf.summary(sf.fit(y, method=method, preset=preset))[estimate],
         rtol=1e-5,
     )
 
@@ -158,7 +158,7 @@ def test_results_keep_the_users_labels_and_open_again_whole(method, by, tmp_path
     xr.testing.assert_identical(opened, result)
     table = sf.summary(opened)
     pd.testing.assert_frame_equal(table, sf.summary(result))
-    assert "beta ~ Exponential" in opened.attrs["priors"]
+    assert "beta ~ exp(StudentT" in opened.attrs["priors"]
     if by:
         assert list(table.index.unique("who")) == ["007", "é"]
     assert len(az.summary(opened, kind="stats")) == len(table)

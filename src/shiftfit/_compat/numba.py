@@ -27,8 +27,17 @@ _PACKAGE = Path(__file__).parents[1]
 _CONTEXT = registry.cpu_target
 _functions: dict[str, tuple[Any, int]] = {}  # each keeps its machine code alive
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cpython_wrapper": True}
-# For functions that allocate nothing. They skip reference counting, which costs as much as a kernel.
-inner = numba.njit(_nrt=False, no_cfunc_wrapper=True, **_OPTIONS)
+
+
+def inner(function: Any) -> Any:
+    """For a function that allocates nothing. It skips reference counting, which costs as much as a kernel."""
+    compiled = numba.njit(_nrt=False, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    template = compiled.get_call_template
+    # Numba would compile it anew for each constant that it is called with.
+    compiled.get_call_template = lambda types, keywords: template(
+        tuple(map(numba.types.unliteral, types)), keywords
+    )
+    return compiled
 
 
 class _Cache(caching.NullCache):

@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 from shiftfit import families
-from shiftfit.cli import fitting, outputs, screen, trials
+from shiftfit.cli import attention, fitting, outputs, screen, trials
 from shiftfit.results.reader import Result
 
 
@@ -18,8 +18,7 @@ def run(flags: argparse.Namespace) -> None:
 
     from shiftfit.results.leave_one_out import rankings
 
-    method = "nuts" if flags.contaminants is True else "quadrature"
-    results = {name: fitting.fit(loaded, flags, family=name, method=method) for name in names}
+    results = {name: fitting.fit(loaded, flags, family=name, method="quadrature") for name in names}
     fitting.count_trimmed(loaded, Result(results[names[0]]))
     with fitting.quiet():
         overall, groups = rankings(results)
@@ -32,7 +31,10 @@ def run(flags: argparse.Namespace) -> None:
     print(screen.printable("\n".join(loaded.account())))
     print("\nOver all groups. A higher elpd predicts better; a difference under two dse is not clear.")
     won = (groups["rank"] == 0).groupby("family").sum()
-    screen.show_table(overall[["rank", "elpd", "se", "elpd_diff", "dse"]].assign(groups_won=won), "{:.1f}")
+    screen.show_table(
+        overall[["rank", "elpd", "se", "elpd_diff", "dse", "status", "check"]].assign(groups_won=won),
+        "{:.1f}",
+    )
     if loaded.options["by"]:
         print("\nIn each group, the elpd below that of the best family.")
         screen.show_table(groups["elpd_diff"].unstack(sort=False)[overall.index], "{:.1f}")
@@ -41,8 +43,10 @@ def run(flags: argparse.Namespace) -> None:
     doubtful = groups["high_pareto_k"].groupby("family").sum()
     if doubtful.any():
         counts = ", ".join(f"{name} {count}" for name, count in doubtful[doubtful > 0].items())
+        remedy = ": trim with --within, or allow for them with --contaminants" * (flags.preset != "lifetimes")
         print(
             f"\nSome values are so extreme that their scores are unreliable (Pareto k above 0.7): {counts}. "
-            "Outliers may be deciding this ranking: trim with --within, or allow for them with --contaminants."
+            f"They may be deciding this ranking{remedy}."
         )
-    screen.show_reasons(groups["reason"])
+    for name, result in results.items():
+        screen.show_notices(attention.of_statuses([Result(result)]), name)

@@ -1,6 +1,7 @@
 """`shiftfit fit`."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +10,25 @@ import pandas as pd
 import xarray as xr
 
 import shiftfit as sf
-from shiftfit.cli import fitting, outputs, report, screen, trials
+from shiftfit.cli import attention, fitting, outputs, report, screen, trials
 from shiftfit.declarations import terms
+from shiftfit.fitting.statuses import MOST_INTEGRATED
 from shiftfit.messages import check_probability
 from shiftfit.results.reader import Result
 
 _METHODS = ("map", "quadrature", "nuts")
 _FIGURES = ("fit", "groups", "shrinkage", "posterior", "pair")
+_PATIENCE, _FOR_A_GROUP, _FOR_A_VALUE = 20.0, 3e-3, 4e-5  # in seconds, for a posterior on two cores
+_IF_NOT_PLAIN, _FOR_A_PARAMETER = (
+    4,
+    10,
+)  # times as long: with costly formulas, and for each parameter past three
 _CELLS_SHOWN, _MOST_PAIRED = 12, 6  # a page of cells, and the parameters that ArviZ has panels for
 
 
 def run(flags: argparse.Namespace) -> None:
     methods = _methods(flags)
-    saved = _saved_names(flags.save, methods)
+    saved = _saved_names(flags.save, methods or ["map", "quadrature"])
     images = {name: flags.figures / f"{name}.png" for name in _FIGURES} if flags.figures else {}
     outputs.check([flags.out, flags.report, *saved.values(), *images.values()], [*flags.files, flags.model])
     check_probability("--ci-prob", flags.ci_prob)
@@ -29,32 +36,39 @@ def run(flags: argparse.Namespace) -> None:
     if flags.participant:
         predictors = [name for text in effects.values() for name in terms.columns_of(text, flags.participant)]
         loaded = trials.load(flags, [flags.participant], predictors)
-        results = fitting.fit_hierarchy(loaded, flags, effects, methods)
+        results = fitting.fit_hierarchy(loaded, flags, effects, methods or ["nuts"])
     elif effects:
         raise ValueError("--effect needs --participant. To fit each condition by itself, use --by.")
     else:
         loaded = trials.load(flags)
         settings = dict(family=flags.family, priors=fitting.priors(flags), model=fitting.declaration(flags))
-        results = {method: fitting.fit(loaded, flags, method=method, **settings) for method in methods}
+        fit = partial(fitting.fit, loaded, flags, checks=flags.checks, **settings)
+        results = {method: fit(method=method) for method in methods or ["map"]}
+        if not methods and flags.checks and settings["priors"] != "flat":
+            _add_posterior(results, fit, bool(flags.report), loaded.notes)
 
-    result, summary = Result(results[methods[-1]]), sf.summary(*results.values(), ci_prob=flags.ci_prob)
+    read = list(map(Result, results.values()))
+    result, summary = read[-1], sf.summary(*results.values(), ci_prob=flags.ci_prob)
     fitting.count_trimmed(loaded, result)
     if flags.out:
         sizes = result.diagnostics.get("n", len(loaded.frame))
         table = summary.assign(n=np.repeat(sizes, len(summary) // np.size(sizes)))
         outputs.write_csv(outputs.flat(table), flags.out)
-    for method, path in saved.items():
+    for method, path in _saved_names(flags.save, list(results)).items():
         outputs.write(path, results[method].to_netcdf(engine="h5netcdf"))
     plots = _figures(results, summary, flags.ci_prob) if flags.figures or flags.report else {}
     for name in plots.keys() & images.keys():
         outputs.write(images[name], outputs.png(plots[name], dpi=150))
+    advice = attention.better_family(result) if flags.report else ""
     if flags.report:
-        report.write(flags, loaded.account(), list(map(Result, results.values())), summary, plots)
+        report.write(flags, loaded.account(), read, summary, plots, advice)
 
     # Printing comes last, so that a closed pipe costs no file.
-    print(screen.printable("\n".join(loaded.account())), result.attrs["priors"], sep="\n\n", end="\n\n")
+    print(screen.printable("\n".join(loaded.account())))
+    screen.show_notices(attention.of_checks(read))
+    print("", *filter(None, [advice, result.attrs["priors"]]), "", sep="\n")
     screen.show_table(screen.population_rows(summary, result))
-    screen.show_reasons(summary["reason"])
+    screen.show_notices(attention.of_statuses(read))
     if flags.report:
         print(f"\nThe report is in {flags.report}.")
     if (summary["status"] == "invalid").all():
@@ -63,14 +77,37 @@ def run(flags: argparse.Namespace) -> None:
 
 def _methods(flags: argparse.Namespace) -> list[str]:
     if flags.method is None:
-        if flags.participant:
-            return ["nuts"]
-        posterior = "nuts" if flags.contaminants is True or flags.model else "quadrature"
-        return ["map", posterior] if flags.report and fitting.priors(flags) != "flat" else ["map"]
+        return []
     methods = [name.strip().lower() for name in flags.method.split(",")]
     if not set(methods) <= set(_METHODS) or {"quadrature", "nuts"} <= set(methods):
         raise ValueError(f'--method takes map, quadrature, nuts, or map with another, not "{flags.method}".')
     return [method for method in _METHODS if method in methods]
+
+
+def _add_posterior(results: dict[str, xr.DataTree], fit: Any, always: bool, notes: list[str]) -> None:
+    """Beside the mode, unless it would take long or does not exist."""
+    mode = Result(results["map"])
+    if not mode.part("region"):  # no group could be fitted
+        return
+    size = mode.part("region")["link"].shape[-1]
+    method = "quadrature" if size <= MOST_INTEGRATED else "nuts"
+    if not always and _seconds_for_posterior(mode, size) > _PATIENCE:
+        notes.insert(
+            0, f"The posterior would take long, and was left out. For it, add --method map,{method}."
+        )
+        return
+    try:
+        results[method] = fit(method=method)
+    except ValueError as error:
+        notes.insert(0, f"There is no posterior. {error}")
+
+
+def _seconds_for_posterior(mode: Result, size: int) -> float:
+    """From the table's size alone, so that the same command always gives the same columns."""
+    is_plain = mode.family.BOUNDED and not mode.observations.keys() & {"left", "interval_end", "low"}
+    is_plain &= "resolution" not in mode.observations or mode.step_was_found
+    seconds = _FOR_A_GROUP * len(mode.diagnostics["n"]) + _FOR_A_VALUE * mode.diagnostics["n"].sum()
+    return seconds * (1 if is_plain else _IF_NOT_PLAIN) * _FOR_A_PARAMETER ** max(size - 3, 0)
 
 
 def _saved_names(path: Path | None, methods: list[str]) -> dict[str, Path]:
@@ -90,8 +127,8 @@ def _figures(results: dict[str, xr.DataTree], summary: pd.DataFrame, ci_prob: fl
         cells = None
         if result.by:  # some of those that need a look come first
             labels = np.array(result.cell_labels)
-            reasons = summary["reason"].values[:: len(summary) // len(labels)]
-            doubtful, half = (reasons != "") & (result.diagnostics["n"] > 0), _CELLS_SHOWN // 2
+            doubtful = report.needs_a_look(summary[:: len(summary) // len(labels)])
+            doubtful, half = doubtful & (result.diagnostics["n"] > 0), _CELLS_SHOWN // 2
             cells = [*labels[doubtful][:half], *labels[~doubtful], *labels[doubtful][half:]][:_CELLS_SHOWN]
         plots["fit"] = sf.plot_fit(tree, cells=cells, **both)
     if result.by or result.participant_dim:
@@ -101,6 +138,6 @@ def _figures(results: dict[str, xr.DataTree], summary: pd.DataFrame, ci_prob: fl
     if result.participant_dim:
         return plots | {"shrinkage": sf.plot_shrinkage(tree)}
     plots["posterior"] = sf.plot_posterior(tree, **both)
-    if 1 < (summary["sd"] > 0).sum() <= _MOST_PAIRED:
+    if 1 < (summary["sd"] != 0).sum() <= _MOST_PAIRED:
         plots["pair"] = sf.plot_pair(tree, mode=both["mode"])
     return plots

@@ -16,10 +16,10 @@ from shiftfit import __version__, families
 _FAMILIES = ", ".join(families.names())
 _FIT_EXAMPLES = """examples:
   shiftfit fit trials.csv --column rt --keep participant=3 --method map,quadrature --figures figures
-  shiftfit fit trials.csv --column rt --by participant,condition --out estimates.csv --report report.html
+  shiftfit fit trials.csv --column rt --preset response_times --by participant,condition --report report.html
   shiftfit fit data/*.xlsx --column rt --by file --keep correct=1 --prior "gamma=Normal(2, 0.5)"
   shiftfit fit trials.csv --column rt --participant participant --effect "beta=C(condition)"
-  shiftfit fit lives.csv --column hours --censored running --prior alpha=0
+  shiftfit fit lives.csv --column hours --preset lifetimes --censored running
 """
 _COMPARE_EXAMPLES = """examples:
   shiftfit compare trials.csv --column rt --by participant --within 200,3000
@@ -51,7 +51,13 @@ def parser() -> argparse.ArgumentParser:
     model("--model", type=Path, metavar="FILE.py", help="instead, a Python file that defines declare(y)")
     model(
         "--method",
-        help="map, quadrature or nuts, or two as in map,nuts (default: map, and a posterior too for a report)",
+        help="map, quadrature or nuts, or two as in map,nuts (default: map, and a posterior unless that would take long)",
+    )
+    model(
+        "--no-checks",
+        dest="checks",
+        action="store_false",
+        help="no check of the fit, and no interval for a mode",
     )
     model("--participant", metavar="COLUMN", help="fit one hierarchical model over these people")
     model(
@@ -111,9 +117,14 @@ def _shared_flags(command: argparse.ArgumentParser) -> tuple[Any, Any]:
         nargs="?",
         type=float,
         const=True,
-        default=False,
         metavar="SHARE",
-        help="allow for stray times, such as fast guesses",
+        help="allow for stray times, such as fast guesses; 0 for none under any preset",
+    )
+    model(
+        "--preset",
+        choices=["response_times", "lifetimes"],
+        type=lambda text: text.lower().replace("-", "_"),
+        help="what is known beforehand: it chooses the priors, and how early values are treated",
     )
     running("--seed", type=int, default=random.randrange(10**6), help="makes the draws repeatable")
     running("--draws", type=int, help="for each chain")

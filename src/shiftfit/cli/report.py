@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shiftfit.cli import outputs, screen
+from shiftfit.checking.findings import title
+from shiftfit.cli import attention, outputs, screen
+from shiftfit.fitting.modes import NO_THRESHOLD
 from shiftfit.results.reader import Result
 from shiftfit.results.summary import interval_names
 
@@ -24,16 +26,22 @@ _CAPTIONS = {
 _ALLOWED_FOR = {"right": "right censoring", "left": "left censoring", "interval_end": "interval censoring"}
 _ALLOWED_FOR |= {"low": "trimming", "floor": "uniform contaminants"}
 _METHODS = {
-    "map": "Modes are the highest interior peak of the posterior, with standard errors from its curvature.",
+    "map": "Modes are the highest interior peak of the posterior.",
     "quadrature": "Posterior medians and equal-tailed intervals were computed by adaptive quadrature.",
     "nuts": "Posterior medians and equal-tailed intervals come from NUTS, with {chain} chains of {draw:,} draws.",
 }
+_OF_INTERVALS = (
+    "Their intervals are likelihood-ratio intervals.",
+    "Their intervals come from Laplace's approximation along the shift.",
+)
 
 
-def write(flags: argparse.Namespace, account: list[str], results: Any, summary: Any, plots: Any) -> None:
+def write(
+    flags: argparse.Namespace, account: list[str], results: Any, summary: Any, plots: Any, advice: str
+) -> None:
     import jinja2
 
-    result, doubtful = results[-1], screen.groups_by_reason(summary["reason"])
+    result = results[-1]
     if result.by:
         tables = [_by_group(summary, result, flags.ci_prob)]
     else:
@@ -48,11 +56,11 @@ def write(flags: argparse.Namespace, account: list[str], results: Any, summary: 
         priors=result.attrs["priors"],
         by=list(result.by),
         groups=len(result.diagnostics["status"]),
-        doubtful=[
-            (reason, list(filter(None, some[:_MOST_ROWS])), len(some))
-            for reason, some in doubtful[:_MOST_ROWS]
-        ],
-        doubtful_count=sum(len(some) for _, some in doubtful),
+        checked="check" in result.diagnostics,
+        findings=attention.of_checks(results),
+        advice=advice,
+        statuses=attention.of_statuses(results)[:_MOST_ROWS],
+        most=_MOST_ROWS,
         tables=tables,
         figures=[(caption, _image(plots[name])) for name, caption in _CAPTIONS.items() if name in plots],
         methods=_methods(flags, results),
@@ -60,23 +68,31 @@ def write(flags: argparse.Namespace, account: list[str], results: Any, summary: 
     outputs.write(flags.report, page.encode())
 
 
+def needs_a_look(groups: pd.DataFrame) -> np.ndarray:
+    return ~groups["reason"].isin(["", NO_THRESHOLD]).to_numpy()
+
+
 def _number(value: float) -> str:
-    if abs(value) < 1e4:
-        return np.format_float_positional(value, 4, fractional=False, trim="-")
-    return "–" if np.isnan(value) else f"{value:,.0f}"
+    if not np.isfinite(value):
+        return "–" if np.isnan(value) else "∞" if value > 0 else "-∞"
+    if 1e4 <= abs(value) < 1e9:
+        return f"{value:,.0f}"
+    is_ordinary = 1e-5 < abs(value) < 1e4
+    return np.format_float_positional(value, 4, fractional=False, trim="-") if is_ordinary else f"{value:.3g}"
 
 
 def _estimates(rows: pd.DataFrame, ci_prob: float) -> dict[str, list[str]]:
-    columns = {}
-    if "map" in rows:
-        columns["mode (se)"] = [
-            _number(m) + ("" if np.isnan(se) else f" ({_number(float(f'{se:.2g}'))})")
-            for m, se in rows[["map", "se"]].values
-        ]
-    if "median" in rows:
-        values = rows[["median", *interval_names(ci_prob)]].values
-        texts = ["–" if np.isnan(row[0]) else "{} [{}, {}]".format(*map(_number, row)) for row in values]
-        columns[f"median [{100 * ci_prob:g}% interval]"] = texts
+    columns = {"mode": list(map(_number, rows["map"]))} if "map" in rows and "lower" not in rows else {}
+    for name, parts in (
+        ("mode", ["map", "lower", "upper"]),
+        ("median", ["median", *interval_names(ci_prob)]),
+    ):
+        if parts[1] in rows:
+            texts = [
+                "–" if np.isnan(row[0]) else "{} [{}, {}]".format(*map(_number, row))
+                for row in rows[parts].values
+            ]
+            columns[f"{name} [{100 * ci_prob:g}% interval]"] = texts
     return columns
 
 
@@ -85,14 +101,14 @@ def _by_group(summary: pd.DataFrame, result: Result, ci_prob: float) -> dict[str
     shown = summary.head(_MOST_ROWS * len(names))
     groups = shown.iloc[:: len(names)]
     blocks = {result.axis_label(name): _estimates(shown.xs(name, level=-1), ci_prob) for name in names}
-    flagged = [row[row != "ok"] for row in groups.filter(like="status").values]
+    flagged = [row[(row != "ok") & (row != "")] for row in groups.filter(regex="status|check").values]
     statuses = [", ".join(dict.fromkeys(row)) or "ok" for row in flagged]
     labels = [(*label[:-1], status) for label, status in zip(groups.index, statuses, strict=True)]
     numbers = zip(sizes, *(texts for block in blocks.values() for texts in block.values()), strict=False)
     return {
-        "labels": [*result.by, "status"],
-        "blocks": [("", ["n"]), *((title, list(block)) for title, block in blocks.items())],
-        "rows": list(zip(labels, numbers, groups["reason"] != "", strict=True)),
+        "labels": [*result.by, "status and check"],
+        "blocks": [("", ["n"]), *((name, list(block)) for name, block in blocks.items())],
+        "rows": list(zip(labels, numbers, needs_a_look(groups), strict=True)),
         "more": len(sizes) - len(groups),
     }
 
@@ -111,14 +127,24 @@ def _image(plots: Any) -> dict[str, Any]:
 
 def _methods(flags: argparse.Namespace, results: Sequence[Result]) -> str:
     result, observations = results[-1], results[-1].observations
-    title = result.family.TITLE.replace("Shifted", "shifted ")
     scope = f"in each group of {' and '.join(result.by)}" if result.by else "as one sample"
     if flags.participant:
         effects = f", with the effects {'; '.join(flags.effect)}" if flags.effect else ""
         scope = f"in a hierarchical model over {flags.participant}{effects}"
-    following = "following Cousineau & Hélie (2013), with the priors above"
-    sentences = [f"The {title} distribution was fitted to {flags.column} {scope}, {following}."]
+    following = (
+        "following Cousineau & Hélie (2013), with the priors above"
+        + f" (preset {flags.preset})" * bool(flags.preset)
+    )
+    sentences = [
+        f"The {title(result.family)} distribution was fitted to {flags.column} {scope}, {following}."
+    ]
     sentences += [_METHODS[each.attrs["method"]].format_map(each.draws.sizes) for each in results]
+    for region in filter(None, (each.part("region") for each in results)):
+        sentences.append(_OF_INTERVALS[bool(region["by_mass"].any())])
+    if "check" in result.diagnostics:
+        sentences.append(
+            "The fit was checked with the Anderson-Darling statistic, overall and at the leading edge."
+        )
     if allowed := [words for name, words in _ALLOWED_FOR.items() if name in observations]:
         sentences.append(f"The likelihood allows for {', '.join(allowed)}.")
     if "resolution" in observations:

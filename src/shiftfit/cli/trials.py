@@ -45,6 +45,8 @@ def load(flags: argparse.Namespace, labels: Sequence[str] = (), predictors: Sequ
     column, by = flags.column, [name.strip() for name in ",".join(flags.by).split(",") if name.strip()]
     if column in (*by, *labels, *predictors):
         raise ValueError(f'"{column}" is the column of times, so it cannot also label or predict them.')
+    if flags.preset and flags.allow_nonpositive:
+        raise ValueError("--allow-nonpositive cannot go with a preset, under which times are above 0.")
     conditions = _conditions(flags.keep)
     extras = [name for name in (flags.censored, flags.interval_end) if name]
     names = list(dict.fromkeys([column, *by, *labels, *predictors, *conditions, *extras]))
@@ -84,6 +86,7 @@ def load(flags: argparse.Namespace, labels: Sequence[str] = (), predictors: Sequ
         "censored": flags.censored,
         "resolution": flags.resolution,
         "contaminants": flags.contaminants,
+        "preset": flags.preset,
     }
     if flags.censored:
         _check_censoring(trials.frame[flags.censored])
@@ -173,7 +176,7 @@ def _leave_out_unusable_times(trials: Trials, flags: argparse.Namespace) -> None
     frame = trials.frame
     missing, nonpositive = (
         frame[flags.column].isna(),
-        (frame[flags.column] <= 0) & (not flags.allow_nonpositive),
+        (frame[flags.column] <= 0) & (not flags.allow_nonpositive and flags.preset != "lifetimes"),
     )
     if flags.interval_end:  # an interval may well start at 0
         nonpositive &= ~(frame[flags.interval_end] > 0)

@@ -89,9 +89,7 @@ class CompiledDeclaration:
     def __init__(self, declaration: Declaration, groups: Groups, example: Any, names: Sequence[str]) -> None:
         """`names` are the columns to pass it. `example` is a group that can be fitted."""
         self._declaration, self._names = declaration, names
-        # Rounding, like any other option, can put a second peak at the edge of the smallest value.
         built_in = declaration if isinstance(declaration, FromPriors) else None
-        self.has_single_peak = built_in is not None and built_in.has_single_peak and len(names) == 1
         self._shared = {name: groups.is_shared(name) for name in names[1:]}
         try:
             self.example = self._declared_once()

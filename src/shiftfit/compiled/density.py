@@ -16,8 +16,9 @@ from shiftfit._compat.pymc import CheckParameterValue, replace_rvs_by_values, tr
 from shiftfit.compiled import packing
 from shiftfit.compiled.layout import Point
 from shiftfit.compiled.variables import Variable, substitutions
-from shiftfit.distributions import bound
+from shiftfit.distributions import bound, vague_priors
 from shiftfit.distributions.likelihoods import Likelihood
+from shiftfit.distributions.wrapped_prior import declared_prior
 
 
 def log_factors(
@@ -37,6 +38,11 @@ def log_factors(
         i = shifts.get(graphs.selected_from(each.law.shift))
         others[each.rv] = _summed(each, None if i is None else graphs.select_like(each.law.shift, cutoffs[i]))
     named = dict(zip(rvs, factors, strict=True))
+    for variable, value in zip(variables, values, strict=True):
+        gap, prior = value if bound.is_bounded(variable.rv) else None, declared_prior(variable.rv)
+        if variable.transform is None:
+            own = vague_priors.log_density(prior, variable.value, 1 - point.with_jacobian, gap)
+            named[variable.rv] = named[variable.rv] if own is None else own
     named |= zip(others, replace_rvs_by_values(list(others.values()), **in_values), strict=True)
 
     replaced = {variable.value: value for variable, value in zip(variables, values, strict=True)}

@@ -57,7 +57,7 @@ class Point(NamedTuple):
     values: list[Any]
     anchors: list[Any]
     cutoffs: list[Any]
-    with_jacobian: Any  # whether PyMC's transforms add theirs
+    with_jacobian: Any  # true for a posterior, and false for a mode
 
     def flat(self) -> list[Any]:
         return [*self.values, *self.anchors, *self.cutoffs, self.with_jacobian]

@@ -46,7 +46,8 @@ class Variable:
             # The margins keep anchor - gap inside the prior, whatever the rounding.
             row["low"] = pt.switch((low <= 0) & self.bounded, 0.0, low + _rounding_error(anchor, low))
             row["high"] = high - _rounding_error(anchor, high)
-        row |= {"spread": self.spread, "bounded": self.bounded, "positive": self.positive}
+        spread = pt.switch(self.bounded, pt.minimum(self.spread, row["high"]), self.spread)  # a scan's unit
+        row |= {"spread": spread, "bounded": self.bounded, "positive": self.positive}
         return {name: self.filled(value) for name, value in row.items()}
 
     def filled(self, value: Any) -> Tensor:

@@ -43,6 +43,23 @@ class Groups:
     def adding(self, **columns: np.ndarray) -> "Groups":
         return replace(self, columns=self.columns | columns)
 
+    def with_columns(self, columns: Columns) -> "Groups":
+        return replace(self, columns=columns)
+
+    def keeping(self, values: np.ndarray) -> "Groups":
+        """The same groups, with only the values where this is true."""
+        columns, sizes = (
+            {n: c[values] for n, c in self.columns.items()},
+            self.reduce(np.add, values).astype(int),
+        )
+        return Groups(self.name, columns, sizes, self.rows[values], self.row_labels)
+
+    def subset(self, members: np.ndarray) -> "Groups":
+        """Only the groups where this is true."""
+        return (
+            self if members.all() else replace(self.keeping(self.spread(members)), sizes=self.sizes[members])
+        )
+
     @cached_property
     def edges(self) -> np.ndarray:
         return np.append(0, self.sizes.cumsum())
@@ -56,6 +73,15 @@ class Groups:
     def rounded_limits(self) -> np.ndarray:
         return observed("event_limit", self.columns, (*_CENSORING, "resolution"))
 
+    @property
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The times between which each event lay. If all are exact, the two are one array."""
+        begin = end = self.columns["value"]
+        if self.columns.keys() & {*_CENSORING, "resolution"}:
+            end = self.rounded_limits
+            begin = np.where(is_exact(self.columns), 2 * begin - end, begin)
+        return (np.where(self.columns["left"] > 0, -np.inf, begin) if "left" in self.columns else begin), end
+
     def spread(self, each_group: np.ndarray) -> np.ndarray:
         """A group's number for each of its values."""
         return np.repeat(each_group, self.sizes)
@@ -65,6 +91,15 @@ class Groups:
         reduced, filled = np.zeros(len(self)), self.sizes > 0
         reduced[filled] = ufunc.reduceat(values, self.edges[:-1][filled], dtype=float)
         return reduced
+
+    def any(self, values: np.ndarray) -> np.ndarray:
+        return self.reduce(np.add, values) > 0
+
+    def where(self, values: np.ndarray) -> dict[int, np.ndarray]:
+        """For each group in which it holds for some values, their positions."""
+        positions = np.flatnonzero(values)
+        groups, firsts = np.unique(np.searchsorted(self.edges, positions, "right") - 1, return_index=True)
+        return dict(zip(groups.tolist(), np.split(positions, firsts[1:]), strict=False))
 
     def is_shared(self, name: str) -> bool:
         """Whether a limit or a step is one number in each group, so that work on it need not be repeated."""

@@ -42,7 +42,9 @@ def column_of(frame: pd.DataFrame, name: Any) -> pd.Series:
     raise ValueError(f'Column "{name}" is not in the data.' + (f' Did you mean "{near[0]}"?' if near else ""))
 
 
-def split(data: Any, column: Any, by: Sequence[Any], given: Any, usable: Any = True) -> Groups:
+def split(
+    data: Any, column: Any, by: Sequence[Any], given: Any, usable: Any = True, nonpositive: str = "keep"
+) -> Groups:
     """`given` has the `options.OPTIONS`, each of which may name a column. Rows not `usable` count as unlabelled."""
     frame, column = as_frame(data, column)
     if len(frame) > MOST_ROWS:
@@ -56,6 +58,8 @@ def split(data: Any, column: Any, by: Sequence[Any], given: Any, usable: Any = T
 
     unlabelled, left_out = int((codes < 0).sum()), {}
     causes = {"n_missing": np.isnan(values)}
+    if nonpositive != "keep":
+        causes["n_nonpositive"] = _nonpositive(columns, codes >= 0, frame.index, nonpositive == "refuse")
     causes |= {"n_trimmed": is_trimmed(columns)} if "low" in columns else {}
     for cause, applies in causes.items():
         left_out[cause] = np.bincount(codes[applies & (codes >= 0)], minlength=count)
@@ -67,11 +71,26 @@ def split(data: Any, column: Any, by: Sequence[Any], given: Any, usable: Any = T
 def rows_left_out(groups: Groups) -> str:
     counts = {
         "with a missing value": np.sum(groups.left_out.get("n_missing", 0)),
+        "with a time of zero or less, taken as no response": np.sum(groups.left_out.get("n_nonpositive", 0)),
         "with a missing label": groups.unlabelled,
         "outside within=": np.sum(groups.left_out.get("n_trimmed", 0)),
     }
     causes = [f"{count:,} {why}" for why, count in counts.items() if count]
     return f"Rows left out: {', '.join(causes)}." if causes else ""
+
+
+def _nonpositive(columns: Mapping[str, Any], used: np.ndarray, rows: pd.Index, are_lives: bool) -> np.ndarray:
+    """Where a time is a code. An interval may well start at 0, and a life may round to it or be censored there."""
+    values, running = columns["value"], np.asarray(columns.get("right", False))
+    wrong = used & (values <= 0) & ~((values == 0) & (columns.get("interval_end", 0) > 0))
+    if are_lives:
+        wrong &= ~((values == 0) & (running | (columns.get("resolution", 0) > 0)))
+        remedy = "A life must be above 0. For a unit that failed at once, give the time of that test as left-censored."
+    else:
+        remedy = "It is censored, so put the deadline there: leaving it out would bias the fit."
+    for at in np.flatnonzero(wrong & (are_lives | running))[:1]:
+        raise ValueError(f"Row {rows[at]} has a time of {values[at]:g}. {remedy}")
+    return wrong
 
 
 def _by_row(data: Any, frame: pd.DataFrame, option: Any) -> Any:

@@ -7,15 +7,18 @@ from typing import Any
 
 import pymc as pm
 
+from shiftfit.declarations.presets import DEFAULT, Preset
 from shiftfit.declarations.priors import FromPriors
 from shiftfit.distributions.observation import Observation
 
 Declaration = FromPriors | Callable[[Any], Any]
 
 
-def choose(family: str, priors: Any = None, model: Any = None, contaminants: float = False) -> Declaration:
+def choose(
+    family: str, priors: Any = None, model: Any = None, contaminants: Any = None, preset: Preset = DEFAULT
+) -> Declaration:
     if model is None:
-        return FromPriors.choose(family, priors, contaminants)
+        return FromPriors.choose(family, priors, contaminants, preset)
     if priors is not None or family != "weibull" or contaminants:
         raise ValueError("A model states its own family, priors and contaminants. Do not pass both.")
     if not (isinstance(model, str | Path) or callable(model)) or hasattr(model, "free_RVs"):

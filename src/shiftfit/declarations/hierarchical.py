@@ -11,7 +11,7 @@ import pymc as pm
 from shiftfit import families, graphs
 from shiftfit.data import checks, tables, ties
 from shiftfit.data.groups import Columns, Groups
-from shiftfit.declarations import classes, people, population, preparing, terms
+from shiftfit.declarations import classes, people, population, preparing, presets, terms
 from shiftfit.declarations.priors import prior_on_share
 from shiftfit.distributions import likelihoods
 from shiftfit.messages import in_words, warn
@@ -25,12 +25,13 @@ def hierarchical(
     participant: str,
     effects: Mapping[str, str] | None = None,
     family: str = "weibull",
+    preset: str | None = None,
     priors: Mapping[str, Any] | None = None,
     censored: Any = None,
     interval_end: Any = None,
     within: tuple[float | None, float | None] | None = None,
     resolution: float | None = None,
-    contaminants: bool | float = False,
+    contaminants: bool | float | None = None,
 ) -> pm.Model:
     """A model in which each participant's parameters come from a population. Fit it with `sample`.
 
@@ -41,16 +42,18 @@ def hierarchical(
         ``(C(distance) | participant)`` lets an effect vary by participant.
     priors : replaces the defaults of ``beta_population``, ``beta_sd``, ``beta_effect`` and so on, each with
         a ``.dist()``, its text or a fixed number.
+    preset : as for `fit`, but it adds no contaminants.
     censored, interval_end, within, resolution, contaminants : as for `fit`.
     """
-    law, effects = families.get(family), dict(effects or {})
+    law, known, effects = families.get(family), presets.get(preset), dict(effects or {})
     if unknown := set(effects) - set(law.LABELS):
         raise ValueError(f'The {family} has no parameter "{unknown.pop()}". It has: {", ".join(law.LABELS)}.')
     frame, column = tables.as_frame(data, column)
     names = list(dict.fromkeys(n for text in effects.values() for n in terms.columns_of(text, participant)))
     predictors = pd.DataFrame({name: tables.column_of(frame, name) for name in names}, frame.index)
     given = censored, interval_end, within, resolution
-    by_person = tables.split(frame, column, [participant], given, predictors.notna().all(axis=1).to_numpy())
+    usable = predictors.notna().all(axis=1).to_numpy()
+    by_person = tables.split(frame, column, [participant], given, usable, known.nonpositive)
     if np.count_nonzero(by_person.sizes) < 2:
         raise ValueError("A hierarchical model needs at least two participants with data. For one, use fit.")
     checks.refuse(checks.complaints(replace(by_person, sizes=np.array([len(by_person.rows)]), left_out={})))
@@ -64,7 +67,7 @@ def hierarchical(
     first = np.unique(cell, return_index=True)[1]
     formulas = {name: terms.build(text, participant, trials) for name, text in effects.items()}
     matrices = {name: formula.matrix(trials.iloc[first]) for name, formula in formulas.items()}
-    chosen = population.default_priors(law, formulas) | prior_on_share(contaminants)
+    chosen = population.default_priors(law, formulas, known) | prior_on_share(contaminants)
     if unknown := set(priors or ()) - set(chosen):
         raise ValueError(f'The model has no prior "{unknown.pop()}". It has: {", ".join(chosen)}.')
     limits = None
@@ -91,7 +94,8 @@ def hierarchical(
     with pm.Model(coords={participant: labels} | coords, model=None) as model:
         # A tag stays with its variable in every copy of the model.
         usual = trials.drop_duplicates().sort_values(names) if names else trials.iloc[:1]
-        pm.Data("cell_index", cell, dims="trial").tag.design = design, usual
+        tag = pm.Data("cell_index", cell, dims="trial").tag
+        tag.design, tag.preset = (design, usual), known
         pm.Data("participant_index", person, dims="trial")
         declaring = population.Declaring(design)
         parameters = {name: values[cell] for name, values in declaring.parameters().items()}

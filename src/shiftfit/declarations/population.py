@@ -13,6 +13,7 @@ from pytensor.tensor import TensorVariable as Tensor
 from shiftfit import families, graphs
 from shiftfit._compat.pymc import change_dist_size
 from shiftfit.declarations import expressions, people
+from shiftfit.declarations.presets import Preset
 from shiftfit.declarations.priors import check_prior
 from shiftfit.declarations.terms import Formula
 from shiftfit.distributions import pooling, scales
@@ -45,9 +46,9 @@ class Design:
         return totals / np.maximum(np.bincount(self.person, self.sizes, len(totals)), 1)[:, None]
 
 
-def default_priors(family: Family, formulas: Mapping[str, Formula]) -> dict[str, Any]:
+def default_priors(family: Family, formulas: Mapping[str, Formula], preset: Preset) -> dict[str, Any]:
     priors = {}
-    for name, usual in family.DEFAULT_PRIORS.items():
+    for name, usual in preset.priors(family).items():
         is_shift = name == families.shift_name(family)
         priors[f"{name}_population"] = "Normal(min, 5 * total_sd)" if is_shift else usual
         priors[f"{name}_sd"] = "HalfNormal(total_sd)" if is_shift else "HalfNormal(0.5)"

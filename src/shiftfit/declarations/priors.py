@@ -13,6 +13,7 @@ from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit import families, graphs
 from shiftfit.declarations import classes, expressions
+from shiftfit.declarations.presets import DEFAULT, LIFETIMES, Preset
 from shiftfit.distributions import scales
 from shiftfit.distributions.describing import describe
 from shiftfit.distributions.observation import Observation
@@ -28,9 +29,11 @@ class FromPriors:
     priors: Mapping[str, Any]
 
     @classmethod
-    def choose(cls, family_name: str, priors: Any, contaminants: bool | float = False) -> "FromPriors":
+    def choose(
+        cls, family_name: str, priors: Any, contaminants: Any = None, preset: Preset = DEFAULT
+    ) -> "FromPriors":
         family = families.get(family_name)
-        chosen = family.DEFAULT_PRIORS | prior_on_share(contaminants)
+        chosen = preset.priors(family) | prior_on_share(contaminants)
         if isinstance(priors, str) and priors == "flat":
             priors = dict.fromkeys(family.LABELS, "flat")
         elif not (priors is None or isinstance(priors, Mapping)):
@@ -47,7 +50,7 @@ class FromPriors:
     def declare(self, y: Any, observation: Observation) -> None:
         """Inside a model. How the values were observed only scales the priors."""
         model, real = pm.modelcontext(None), families.get(self.family_name).REAL
-        sizes = scales.of(pt.as_tensor(y), observation, "contaminants" in self.priors)._asdict()
+        sizes = scales.for_priors(pt.as_tensor(y), observation, "contaminants" in self.priors)
         parameters = {}
         for name, given in self.priors.items():
             prior = expressions.parse(given, sizes) if isinstance(given, str) else given
@@ -67,9 +70,16 @@ class FromPriors:
         return text if graphs.is_self_contained(list(dists.values())) else None
 
     @property
-    def has_single_peak(self) -> bool:
-        """Whether an interior peak can be taken for the only one. Other priors and families can leave two."""
-        return self.key == self.choose("weibull", None).key
+    def is_default(self) -> bool:
+        return self.key == self.choose(self.family_name, None, "contaminants" in self.priors).key
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the priors assume too little to fight any data."""
+        return self.is_default or self.key == self.choose(self.family_name, None, preset=LIFETIMES).key
+
+    def with_contaminants(self) -> "FromPriors":
+        return FromPriors(self.family_name, {**self.priors, **prior_on_share(True)})
 
     @property
     def uses_spread(self) -> bool:
@@ -77,10 +87,11 @@ class FromPriors:
 
     def describe(self) -> str:
         texts = {n: describe(p) if isinstance(p, Tensor) else str(p) for n, p in self.priors.items()}
-        return "\n".join(f"{name} {'~' if text[0].isupper() else '='} {text}" for name, text in texts.items())
+        signs = {name: "~" if re.match(r"(exp\()?[A-Z]", text) else "=" for name, text in texts.items()}
+        return "\n".join(f"{name} {signs[name]} {text}" for name, text in texts.items())
 
 
-def prior_on_share(contaminants: bool | float) -> dict[str, Any]:
+def prior_on_share(contaminants: bool | float | None) -> dict[str, Any]:
     if contaminants and not (
         contaminants is True or (isinstance(contaminants, Real) and 0 < contaminants < 1)
     ):

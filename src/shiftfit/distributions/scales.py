@@ -10,6 +10,8 @@ from shiftfit.distributions.observation import Observation
 
 SDS_ABOVE_LOCATION = 0.8  # how far above an unbounded family's location the mean typically lies
 _SDS_IN_THE_MIDDLE = 1.6  # from the 0.2 to the 0.8 quantile: 1.68 in a normal, and less with a skew
+# Times this far from 0, as dates are, were not counted from it. They get an origin the second far below them.
+_SDS_TO_NO_ZERO, _SDS_TO_ORIGIN = 1000, 100
 
 
 class Scales(NamedTuple):
@@ -32,6 +34,15 @@ def of(values: Tensor, observation: Observation, contaminated: bool = False) -> 
     # Events are the early part of the distribution. At a shape of 2 the whole is this much wider.
     stretch = pt.sqrt((values >= smallest).sum() / (events < np.inf).sum())
     return Scales(smallest, smallest + stretch * (mean - smallest), stretch * sd)
+
+
+def for_priors(values: Tensor, observation: Observation, contaminated: bool) -> dict[str, Tensor]:
+    """With `first`, by which an event has happened, and `origin`, the lowest shift: 0 for positive times."""
+    scales = of(values, observation, contaminated)
+    first = scales.min + scales.sd if contaminated else observation.event_limit(values).min()
+    from_zero = (values.min() >= 0) & (first > 0) & (first < _SDS_TO_NO_ZERO * scales.sd)
+    origin = pt.switch(from_zero, 0.0, first - _SDS_TO_ORIGIN * scales.sd)
+    return scales._asdict() | {"first": first, "origin": origin}
 
 
 def mean_and_spread(values: Tensor, finite: bool = False) -> tuple[Tensor, Tensor]:

@@ -18,7 +18,8 @@ class Family(Protocol):
     LABELS: dict[str, str]  # parameter: axis label. The last one is the shift.
     REAL: tuple[str, ...]  # parameters that may be negative; the others are positive
     IN_DATA_UNITS: tuple[str, ...]  # parameters of about the size of the data's spread
-    DEFAULT_PRIORS: dict[str, str]  # in terms of the min, mean and sd of the data
+    DEFAULT_PRIORS: dict[str, str]  # as `fit` takes them. A bounded family's shift gets its preset's.
+    PRESET_PRIORS: dict[str, dict[str, str]]  # those that differ under a preset
     BOUNDED: bool  # whether every value lies above the shift
 
     log_density: Callable[..., Any]  # (elapsed, *parameters)

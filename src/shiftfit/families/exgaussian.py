@@ -16,7 +16,12 @@ LABELS = {"sigma": "σ (normal sd)", "nu": "ν (exponential mean)", "mu": "μ (n
 REAL = ("mu",)
 IN_DATA_UNITS = ("nu",)
 BOUNDED = False
-DEFAULT_PRIORS = {"sigma": "Gamma(2, 3 / sd)", "nu": "Gamma(2, 1.5 / sd)", "mu": "Normal(mean - sd, 2 * sd)"}
+DEFAULT_PRIORS = {
+    "sigma": "exp(StudentT(8, log(0.4 * sd), sigma=0.9))",
+    "nu": "exp(StudentT(8, log(0.8 * sd), sigma=0.8))",
+    "mu": "TruncatedNormal(mean - sd, 2 * sd, lower=origin)",
+}
+PRESET_PRIORS = {"response_times": {"sigma": "exp(StudentT(8, log(0.4 * sd), sigma=0.6))"}}
 
 
 def log_density(elapsed: Tensor, sigma: Tensor, nu: Tensor) -> Tensor:

@@ -13,10 +13,17 @@ LABELS = {"mu": "μ (mean past the shift)", "lam": "λ (shape)", "alpha": "α (s
 REAL = ("alpha",)
 IN_DATA_UNITS = ("mu",)
 BOUNDED = True
+# Skewed data put no limit on μ, so its prior is narrower than another family's on its scale.
 DEFAULT_PRIORS = {
-    "mu": "Gamma(2, 1 / sd)",
-    "lam": "InverseGamma(1, 3 * sd)",
-    "alpha": "Normal(min, 5 * sd)",
+    "mu": "exp(StudentT(8, log(1.5 * sd), sigma=1.8))",
+    "lam": "exp(StudentT(4, log(3 * sd), sigma=2.2))",
+}
+PRESET_PRIORS = {
+    "response_times": {"lam": "exp(StudentT(3, log(4 * sd), sigma=0.9))"},
+    "lifetimes": {
+        "mu": "exp(StudentT(8, log(3 * sd), sigma=2.5))",
+        "lam": "exp(StudentT(4, log(5 * sd), sigma=4))",
+    },
 }
 _NEARLY_MEET = 3e-4  # about where the errors of the survival's two forms are equal
 _LOG_RANGE = 30.0  # quantiles are sought within 10¹³ times the mean

@@ -11,11 +11,16 @@ LABELS = {"gamma": "γ (shape)", "beta": "β (scale)", "alpha": "α (shift)"}
 REAL = ("alpha",)
 IN_DATA_UNITS = ("beta",)
 BOUNDED = True
-# The inverse gamma is steep towards the pole and yields to large shapes. See docs/priors.md.
 DEFAULT_PRIORS = {
-    "gamma": "InverseGamma(16, 32)",
-    "beta": "Exponential(0.62 / sd)",
-    "alpha": "Normal(min, 5 * sd)",
+    "gamma": "exp(StudentT(4, log(2), sigma=0.8))",
+    "beta": "exp(StudentT(3, log(sd), sigma=10))",
+}
+PRESET_PRIORS = {
+    "response_times": {
+        "gamma": "exp(StudentT(3, log(2), sigma=0.25))",
+        "beta": "exp(StudentT(3, log(2 * sd), sigma=1.5))",
+    },
+    "lifetimes": {"gamma": "exp(StudentT(4, log(3), sigma=1.5))"},
 }
 _FAR_LEFT, _FAR_RIGHT = -40, 7  # logs of the cumulative hazard, past which the CDF equals that, or 1
 

@@ -1,56 +1,23 @@
-"""From groups to their result: checked, rounded where they tie, fitted batch by batch, and checked again."""
+"""From groups to their result: fitted, with strays allowed for where the preset says so, and checked."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from shiftfit import graphs
-from shiftfit.compiled.compiled_declaration import CompiledDeclaration
-from shiftfit.compiled.objective import Batch, has_flat_priors
-from shiftfit.data import checks, early_values, ties
+from shiftfit.compiled.objective import has_flat_priors
+from shiftfit.data import checks
 from shiftfit.data.groups import Groups
+from shiftfit.declarations import presets
 from shiftfit.declarations.choosing import Declaration
 from shiftfit.declarations.priors import FromPriors
-from shiftfit.fitting import batches, modes, posteriors, statuses
+from shiftfit.fitting import judging, posteriors, regions, solving, statuses, strays
 from shiftfit.fitting.sampling_options import seed_of
+from shiftfit.fitting.solving import Run, Solved
 from shiftfit.interrupts import interruptible
 from shiftfit.messages import SamplingWarning, warn
 from shiftfit.results import writer
-
-_VALUES_A_BATCH = {"map": 150_000, "quadrature": 1000, "nuts": 1}  # each takes some tens of milliseconds
-
-
-@dataclass(frozen=True)
-class _Job:
-    """What a thread or another process does with groups of one size."""
-
-    compiled: CompiledDeclaration
-    method: str
-    options: dict[str, Any]
-    entropy: Any
-
-    def __call__(self, members: np.ndarray, columns: Sequence[np.ndarray]) -> writer.Fitted:
-        fitted = statuses.invalid([""] * len(members))
-        for rows, batch in self.compiled.batches(columns):
-            if not isinstance(batch, Batch):
-                _put(fitted, rows, statuses.invalid(batch))
-            elif self.method == "map" and len(rows) == len(members):
-                return modes.modes(batch, self.compiled.has_single_peak)
-            elif self.method == "map":
-                _put(fitted, rows, modes.modes(batch, self.compiled.has_single_peak))
-            else:
-                for i, row in enumerate(rows):
-                    _put(fitted, [row], self._posterior(batch.take([i]), int(members[row])))
-        return fitted
-
-    def _posterior(self, batch: Batch, group: int) -> writer.Fitted:
-        seed = np.random.SeedSequence(self.entropy, spawn_key=(group,))
-        if self.method == "nuts":
-            return posteriors.nuts_posterior(batch, seed, **self.options)
-        return posteriors.quadrature_posterior(batch, seed, self.options["chains"], self.options["draws"])
 
 
 @interruptible()
@@ -63,28 +30,23 @@ def fit_groups(
     random_seed: Any = None,
     executor: Any = None,
     progressbar: bool = False,
+    *,
+    preset: presets.Preset = presets.DEFAULT,
+    finds_strays: bool = False,
+    with_intervals: bool = False,
+    with_checks: bool = False,
 ) -> xr.DataTree:
     """`options` come from `sampling_options.checked`."""
-    names = list(ties.without_zero_step(groups.columns))
-    groups, compiled, reasons = _screened(groups, declaration, names)
-    likelihood, objective = compiled.example.likelihood, compiled.example.objective
-    statuses.check_suits(objective.model, objective.size, method)
-    steps = ties.steps(groups) * (reasons == "") * (not likelihood.step_is_stated)
-    work = [(compiled, np.flatnonzero((reasons == "") & (steps == 0)))]
-    if len(tied := np.flatnonzero(steps)):
-        groups = groups.adding(resolution=groups.spread(steps))
-        work.append((CompiledDeclaration(declaration, groups, tied[0], [*names, "resolution"]), tied))
-
-    cores, entropy = options.get("cores", batches.available_cores()), seed_of(random_seed).entropy
-    options, fitted = options | {"cores": cores if len(groups) == 1 else 1}, statuses.invalid(reasons)
-    with batches.progress(sum(len(members) for _, members in work), progressbar) as advance:
-        for each, members in work:
-            if planned := batches.by_size(members, groups.sizes, _VALUES_A_BATCH[method]):
-                posteriors.load(each.example.objective, method)
-            job, given = _Job(each, method, options, entropy), ((m, each.columns(groups, m)) for m in planned)
-            for done, some in batches.run(job, given, executor, min(cores, len(planned))):
-                _put(fitted, done, some)
-                advance(len(done))
+    if not groups.labels:
+        checks.refuse(checks.complaints(groups))
+    run = Run(method, options, with_intervals, seed_of(random_seed).entropy, executor, progressbar)
+    has_strays = np.zeros(len(groups), bool)
+    if finds_strays and isinstance(declaration, FromPriors):
+        sound = checks.complaints(groups) == ""
+        found = strays.find(groups, declaration.family_name, run, sound, sound)
+        has_strays = groups.any(found.early | found.late)
+    solved = _solve(groups, declaration, run, has_strays)
+    fitted, objective = solved.fitted, solved.compiled.example.objective
 
     diagnostics = fitted["diagnostics"]
     if not groups.labels:
@@ -94,60 +56,84 @@ def fit_groups(
         shape = (1, 1) if method == "nuts" else (len(writer.STATISTICS[method]),)
         reported = [*(variable.rv.name for variable in objective.variables), *objective.derived]
         fitted[part] = dict.fromkeys(reported, np.full((len(groups), *shape), np.nan))
-    diagnostics |= {"n": groups.sizes, **groups.left_out, "resolution": np.where(steps > 0, steps, np.nan)}
-    _add_findings(fitted, groups, compiled)
-    attrs = {"method": method, "priors": compiled.priors}
-    attrs |= {"random_seed": str(random_seed)} if isinstance(random_seed, int | np.integer) else {}
-    attrs |= {"sampler": posteriors.sampler_name()} if method == "nuts" else {}
-    return writer.of_groups(fitted, groups, objective.model, objective.role_names, **attrs)
-
-
-def _screened(groups: Groups, declaration: Declaration, names: list[str]) -> tuple[Groups, Any, np.ndarray]:
-    """The groups with what the declaration says of their values, and why each cannot be fitted, if so."""
-    reasons, is_built_in = checks.complaints(groups), isinstance(declaration, FromPriors)
-    if isinstance(declaration, FromPriors) and declaration.uses_spread:
-        alone = f'"{groups.name}" has one value, which cannot scale the default priors. Give your own priors.'
-        reasons[(groups.sizes == 1) & (reasons == "")] = alone
-    if (reasons != "").all() and not (groups.labels and is_built_in):
-        checks.refuse(reasons)
-    compiled = CompiledDeclaration(declaration, groups, np.argmax(reasons == ""), names)
-    if compiled.example.own_columns:
-        sound = batches.by_size(np.flatnonzero(reasons == ""), groups.sizes, _VALUES_A_BATCH["map"])
-        groups = compiled.described(groups, sound)
-        reasons = np.where(reasons == "", checks.complaints(groups), reasons)
-    if has_flat_priors(compiled.example.model):
-        too_few = checks.too_few_for_flat_priors(groups, compiled.example.objective.size)
-        reasons = np.where(reasons == "", too_few, reasons)
-    return groups, compiled, reasons
-
-
-def _add_findings(fitted: writer.Fitted, groups: Groups, compiled: CompiledDeclaration) -> None:
-    diagnostics, likelihood = fitted["diagnostics"], compiled.example.likelihood
-    shifts = fitted.get("posterior", {}).get(compiled.example.objective.role_names.get("alpha", ""))
-    if "divergences" in diagnostics and shifts is not None:
-        for group, sentence in statuses.collapses(likelihood, groups, shifts.__getitem__).items():
-            if np.isnan(diagnostics["resolution"][group]):
-                statuses.add_reason(diagnostics, group, sentence, "unreliable")
-    counts, sentences = np.zeros(len(groups), np.int64), []
-    for group, (count, sentence) in early_values.find(groups).items() if likelihood.has_bounded_shift else ():
-        if diagnostics["status"][group] != "invalid":
-            counts[group] = count
-            sentences.append(sentence)
-            statuses.add_reason(diagnostics, group, sentence)
-    diagnostics["early_values"] = counts
-    where = f"In {len(sentences):,} of {len(groups):,} groups; summary lists them. The first: "
-    if sentences:
-        warn(where + sentences[0] if len(groups) > 1 else sentences[0])
+    diagnostics |= {"n": groups.sizes, **groups.left_out}
+    _add_collapses(solved)
+    if with_checks:
+        _add_checks(solved, declaration, has_strays, preset, run)
     if doubtful := (diagnostics["status"] == "unreliable").sum():
         warn(f"{doubtful} of {len(groups)} posteriors are unreliable. summary says why.", SamplingWarning)
 
+    where = f" in {has_strays.sum():,} of {len(groups):,} groups" * (len(groups) > 1)
+    priors = solved.compiled.priors + f"\nGuesses or lapses were found{where}, and allowed for." * int(
+        has_strays.any()
+    )
+    attrs = {"method": method, "priors": priors} | ({"preset": preset.name} if preset.name else {})
+    attrs |= {"random_seed": str(random_seed)} if isinstance(random_seed, int | np.integer) else {}
+    attrs |= {"sampler": posteriors.sampler_name()} if method == "nuts" else {}
+    result = writer.of_groups(fitted, solved.groups, objective.model, objective.role_names, **attrs)
+    writer.label_region(result, regions.labels(objective))
+    return result
 
-def _put(whole: writer.Fitted, groups: Any, some: writer.Fitted) -> None:
-    """Fill in some groups. What a group never receives stays NaN, or 0 where there is no NaN."""
-    count = len(whole["diagnostics"]["status"])
-    for part, arrays in some.items():
-        for name, array in arrays.items():
-            if name not in whole.setdefault(part, {}):
-                blank = {"f": np.nan, "O": ""}.get(array.dtype.kind, 0)
-                whole[part][name] = np.full((count, *array.shape[1:]), blank, array.dtype)
-            whole[part][name][groups] = array
+
+def _solve(groups: Groups, declaration: Declaration, run: Run, has_strays: np.ndarray) -> Solved:
+    """Groups that have strays get contaminants, and beside them the others have a share of 0."""
+    if not (has_strays.any() and isinstance(declaration, FromPriors)):
+        return solving.solve(groups, declaration, run)
+    solved = solving.solve(groups, declaration.with_contaminants(), run, has_strays)
+    if len(clean := np.flatnonzero(~has_strays)):
+        plain = solving.solve(groups, declaration, run, ~has_strays).fitted
+        for part in plain.keys() & {"estimates", "posterior"}:
+            is_fitted = plain["diagnostics"]["status"] != "invalid"
+            share = np.where(np.isnan(next(iter(plain[part].values()))), np.nan, 0.0)
+            if part == "estimates" and run.method == "map":
+                share[is_fitted, 1] = np.nan  # like any fixed value, it has no standard error
+            plain[part]["contaminants"] = share
+        solving.put(
+            solved.fitted, clean, {p: {n: a[clean] for n, a in each.items()} for p, each in plain.items()}
+        )
+    return solved
+
+
+def _add_collapses(solved: Solved) -> None:
+    diagnostics, example = solved.fitted["diagnostics"], solved.compiled.example
+    shifts = solved.fitted.get("posterior", {}).get(example.objective.role_names.get("alpha", ""))
+    if "divergences" in diagnostics and shifts is not None:
+        for group, sentence in statuses.collapses(
+            example.likelihood, solved.groups, shifts.__getitem__
+        ).items():
+            if np.isnan(diagnostics["resolution"][group]):
+                statuses.add_reason(diagnostics, group, sentence, "unreliable")
+
+
+def _add_checks(
+    solved: Solved, declaration: Declaration, has_strays: np.ndarray, preset: presets.Preset, run: Run
+) -> None:
+    diagnostics, example = solved.fitted["diagnostics"], solved.compiled.example
+    likelihood, is_mode = example.likelihood, run.method == "map"
+    if len(example.objective.role_names) < len(likelihood.roles):  # the parameters differ within a group
+        return
+    has_own_priors = not (isinstance(declaration, FromPriors) and declaration.is_wide)
+    may_conflict = has_own_priors and not (has_flat_priors(example.model) and not example.objective.derived)
+    modes = (
+        solved
+        if is_mode or not may_conflict
+        else _solve(solved.given, declaration, run.for_modes(), has_strays)
+    )
+    at_minimum = modes.fitted["diagnostics"]["status"] == "at_minimum"
+    if is_mode:
+        diagnostics["log_likelihood"] = judging.log_likelihood(
+            likelihood.law.family, solved.groups, solved.at_mode(), at_minimum
+        )
+    contaminated = has_strays | (not has_strays.any() and likelihood.observation.share is not None)
+    own = modes.at_mode() if may_conflict else None
+    fit = judging.Fit(
+        likelihood,
+        solved.stated,
+        solved.groups,
+        diagnostics["status"] != "invalid",
+        contaminated,
+        own,
+        at_minimum,
+    )
+    is_reference = is_mode and isinstance(declaration, FromPriors) and declaration.is_default
+    warn(judging.judge(fit, preset, run, solved.at_mode() if is_reference else None).write(diagnostics))

@@ -10,10 +10,20 @@ import xarray as xr
 
 from shiftfit import graphs
 from shiftfit.compiled.objective import Batch, Objective, has_flat_priors
-from shiftfit.data import checks, early_values
+from shiftfit.data import checks
+from shiftfit.declarations import presets
 from shiftfit.declarations.preparing import Prepared, prepared_copy
 from shiftfit.distributions import likelihoods
-from shiftfit.fitting import loo_of_minimum, modes, posteriors, pymc_sampler, sampling_options, statuses
+from shiftfit.fitting import (
+    judging_models,
+    loo_of_minimum,
+    modes,
+    posteriors,
+    pymc_sampler,
+    regions,
+    sampling_options,
+    statuses,
+)
 from shiftfit.fitting.sampling_options import seed_of
 from shiftfit.interrupts import interruptible, keeping
 from shiftfit.messages import SamplingWarning, warn
@@ -21,7 +31,6 @@ from shiftfit.results import cells, writer
 from shiftfit.solvers import quadrature
 
 _MOST_FOR_A_MODE = 2000  # parameters, as the Hessian is dense
-_MOST_NAMED = 3  # shifts, in one reason
 
 
 @interruptible()
@@ -30,7 +39,7 @@ def find_map(model: pm.Model | None = None) -> xr.DataTree:
     """The model's mode: its highest interior peak, in the declared parameters and without a Jacobian.
 
     The result holds the mode as a posterior of one draw, so ArviZ and ``pm.sample_posterior_predictive``
-    accept it. `summary` shows it with its standard errors and its status: ``ok``, ``at_bound``,
+    accept it. `summary` shows it with its interval, its check, and its status: ``ok``, ``at_bound``,
     ``at_minimum`` or ``no_mode``.
     """
     model, prepared = prepared_copy(pm.modelcontext(model))
@@ -39,8 +48,11 @@ def find_map(model: pm.Model | None = None) -> xr.DataTree:
         raise ValueError(f"{objective.size} parameters are over the limit of {_MOST_FOR_A_MODE}. Use sample.")
     if has_flat_priors(model) and len(prepared) == 1:
         checks.refuse(checks.too_few_for_flat_priors(prepared[0].sample, objective.size))
-    tree, diagnostics = _labelled(modes.modes(_batch(objective)), model, "map")
-    _complete(tree, diagnostics, model, prepared, method="map")
+    tree, diagnostics = _labelled(
+        modes.modes(_batch(objective), with_intervals=True, with_cells=True), model, "map"
+    )
+    writer.label_region(tree, regions.labels(objective))
+    _complete(tree, diagnostics, model, prepared, (tree["posterior"].to_dataset(), diagnostics), method="map")
     return tree
 
 
@@ -64,10 +76,10 @@ def sample(model: pm.Model | None = None, **options: Any) -> xr.DataTree:
     small &= len(sizes) <= quadrature.MOST_DIMENSIONS and bool(prepared)
     charted = _charted(model, options) if small and not pymc_sampler.is_asked_for(options) else None
     if charted is not None:
-        (tree, diagnostics), sampler = charted, posteriors.sampler_name()
+        (tree, diagnostics, mode), sampler = charted, posteriors.sampler_name()
     else:  # where no chart was found, PyMC's sampler shows what is wrong
         tree = pymc_sampler.sample(_for_step(declared, prepared) if "step" in options else model, options)
-        sampler = f"pm.sample, {tree['posterior'].attrs.get('inference_library', 'pymc')}"
+        mode, sampler = None, f"pm.sample, {tree['posterior'].attrs.get('inference_library', 'pymc')}"
     with keeping(tree):
         draws = tree["posterior"].to_dataset()
         if charted is None:
@@ -76,7 +88,7 @@ def sample(model: pm.Model | None = None, **options: Any) -> xr.DataTree:
         for sentence in [text for each in prepared for text in _collapses(model, each, draws)][:1]:
             statuses.add_reason(diagnostics, 0, sentence, "unreliable")
         warn(diagnostics["reason"][0], SamplingWarning)
-        _complete(tree, diagnostics, model, prepared, method="nuts", sampler=sampler)
+        _complete(tree, diagnostics, model, prepared, mode, method="nuts", sampler=sampler)
         needs_minima = "observations" in tree.children and "elpd_of_minimum" not in diagnostics
         if needs_minima and (minima := loo_of_minimum.by_integration(model, prepared[0].likelihood, draws)):
             writer.add_minima(tree, *minima)
@@ -97,7 +109,8 @@ def _labelled(fitted: writer.Fitted, model: pm.Model, method: str) -> tuple[xr.D
     return xr.DataTree.from_dict(writer.datasets(fitted, model, method)), diagnostics
 
 
-def _charted(model: pm.Model, options: dict[str, Any]) -> tuple[xr.DataTree, writer.Arrays] | None:
+def _charted(model: pm.Model, options: dict[str, Any]) -> tuple[xr.DataTree, writer.Arrays, Any] | None:
+    """The draws, their diagnostics, and the mode for the check."""
     settings, batch = sampling_options.for_nutpie(options), _batch(Objective(model))
     starts = {name: each for name, each in options.get("initvals", {}).items() if not isinstance(each, str)}
     start = [np.nan if v.transform else starts.get(v.rv.name, np.nan) for v in batch.objective.variables]
@@ -109,7 +122,8 @@ def _charted(model: pm.Model, options: dict[str, Any]) -> tuple[xr.DataTree, wri
         return None
     seconds, (tree, diagnostics) = time.perf_counter() - began, _labelled(fitted, model, "nuts")
     tree["posterior"].attrs["sampling_time"] = seconds
-    return tree, diagnostics
+    mode, of_mode = _labelled(modes.modes(batch), model, "map")
+    return tree, diagnostics, (mode["posterior"].to_dataset(), of_mode)
 
 
 def _for_step(declared: pm.Model, prepared: Sequence[Prepared]) -> pm.Model:
@@ -131,15 +145,17 @@ def _collapses(model: pm.Model, prepared: Prepared, draws: xr.Dataset) -> Iterab
 
 
 def _complete(
-    tree: xr.DataTree, diagnostics: writer.Arrays, model: pm.Model, prepared: list[Prepared], **attrs: str
+    tree: xr.DataTree,
+    diagnostics: writer.Arrays,
+    model: pm.Model,
+    prepared: list[Prepared],
+    mode: Any,
+    **attrs: str,
 ) -> None:
     """Add what was found in the data, and all that tables and plots need."""
-    bounded = [each.by_shift for each in prepared if each.likelihood.has_bounded_shift]
-    early = [sentence for by_shift in bounded for _, sentence in early_values.find(by_shift).values()]
-    early[_MOST_NAMED:] = [f"So do {len(early) - _MOST_NAMED} more shifts."] * (len(early) > _MOST_NAMED)
-    warn(" ".join(early))
-    statuses.add_reason(diagnostics, 0, " ".join(early))
+    warn(judging_models.add_checks(diagnostics, model, prepared, tree["posterior"].to_dataset(), mode))
     if step := max((each.steps.max() for each in prepared), default=0):
         diagnostics["resolution"] = np.array([step])
     writer.add_parts(tree, writer.datasets({"diagnostics": diagnostics}, model, attrs["method"]))
-    writer.add_model(tree, model, **attrs)
+    preset = presets.of_model(model).name
+    writer.add_model(tree, model, **attrs | ({"preset": preset} if preset else {}))

@@ -4,6 +4,7 @@ import numpy as np
 
 from shiftfit.compiled.objective import Batch, Objective, has_flat_priors
 from shiftfit.distributions import bound
+from shiftfit.fitting import regions
 from shiftfit.results.writer import Arrays, Fitted
 from shiftfit.solvers import contaminated_mode, mode
 
@@ -15,14 +16,16 @@ _REASONS = [  # in the order of mode.STATUSES
     "The density has no peak: it keeps rising as a parameter runs away. "
     "Report the posterior, under priors that rule this out.",
 ]
+NO_THRESHOLD = "The shift is 0, its lower limit: the data show no threshold."
+_ROUNDINGS = 8  # a search keeps a few of these inside a limit
 _STEP = 1e-4  # in standard errors, for the slope of a derived quantity
 
 
-def modes(batch: Batch, single_peak: bool = False) -> Fitted:
+def modes(batch: Batch, with_intervals: bool = False, with_cells: bool = False) -> Fitted:
     objective = batch.objective
     plain = objective.scalar_shift and set(objective.likelihoods[0].observation.present()) <= {"right"}
     effort = mode.SCAN_LIKELIHOOD if plain and has_flat_priors(objective.model) else mode.SCAN
-    status, point, root, _ = search(batch, mode.SINGLE_PEAK if single_peak else effort)
+    status, point, root, _ = search(batch, effort)
     if objective.likelihoods and (status == mode.AT_MINIMUM).any():
         # With nothing left beside the minimum, the density grows without limit as the scale shrinks.
         limits = batch.event_limits()
@@ -32,8 +35,15 @@ def modes(batch: Batch, single_peak: bool = False) -> Fitted:
     at_mode, errors = batch.report(point[:, None]), _standard_errors(batch, point, root)
     for values in at_mode.values():
         values[status == mode.NO_MODE] = np.nan
-    return {
-        "diagnostics": {"status": mode.STATUSES[status], "reason": np.array(_REASONS, object)[status]},
+    reasons = np.array(_REASONS, object)[status]
+    if (shift := objective.scalar_shift) is not None:
+        values, anchors = at_mode[shift.rv.name][:, 0], batch.parameters["anchor"][:, shift.place.start]
+        at_zero = (status == mode.AT_BOUND) & (np.abs(values) <= _ROUNDINGS * bound.ROUNDING * anchors)
+        values[at_zero] = 0.0
+        reasons[at_zero & ((root != 0).any(axis=1).sum(axis=1) == objective.size - 1)] = NO_THRESHOLD
+    around = regions.around(batch, point, with_cells) if with_intervals else {}
+    return around | {
+        "diagnostics": {"status": mode.STATUSES[status], "reason": reasons},
         "estimates": {
             name: np.stack([values[:, 0], errors[name]], axis=1) for name, values in at_mode.items()
         },

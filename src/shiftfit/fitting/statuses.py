@@ -14,14 +14,14 @@ from shiftfit.distributions.likelihoods import Likelihood
 from shiftfit.results.writer import Arrays, Fitted
 
 IMPROPER = "The posterior is improper: it does not fall away in every direction. Use proper priors."
-_MOST_INTEGRATED = 3  # parameters, for which the lattice was made and checked
+MOST_INTEGRATED = 4  # parameters, for which the lattice was made and checked
 _LARGEST_R_HAT = 1.01  # the limit at which PyMC warns too
 _SUNK, _SHARE_SUNK = 1e-9, 0.05  # so few sds from the minimum, no proper posterior has this share
 
 
 def check_suits(model: pm.Model, size: int, method: str) -> None:
-    if method == "quadrature" and size > _MOST_INTEGRATED:
-        raise ValueError(f'Quadrature takes up to {_MOST_INTEGRATED} parameters, not {size}. Use "nuts".')
+    if method == "quadrature" and size > MOST_INTEGRATED:
+        raise ValueError(f'Quadrature takes up to {MOST_INTEGRATED} parameters, not {size}. Use "nuts".')
     # The likelihood levels off as the shift recedes, however far below its peak that is.
     if method != "map" and size > 2 and has_flat_priors(model):
         raise ValueError("With flat priors on every parameter the posterior is improper. Use proper priors.")

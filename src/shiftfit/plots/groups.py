@@ -15,6 +15,7 @@ from shiftfit.results.reader import Result
 from shiftfit.results.summary import summary, with_interval
 
 _MOST_LABELLED, _MOST_DRAWN = 60, 5000  # as many as fill a page, and as can be told apart at all
+_OFF_THE_AXIS = 10  # times the farthest finite end
 
 
 def plot_groups(
@@ -27,8 +28,8 @@ def plot_groups(
 ) -> azp.PlotCollection:
     """A panel for each parameter and a row for each group: a posterior's medians and intervals, or modes.
 
-    Modes alone get the normal interval that their standard errors imply. Above 60 groups the rows lose their
-    labels, and each panel is ranked by its own estimates.
+    Modes alone are drawn with their own intervals. Above 60 groups the rows lose their labels,
+    and each panel is ranked by its own estimates.
     """
     drawing.as_mode(mode)
     results, fitted = [each for each in (result, mode) if each is not None], Result(result)
@@ -78,7 +79,11 @@ def _draw_panel(axes: Axes, rows: pd.DataFrame, labelled: bool) -> None:
     rows = rows.assign(position=np.arange(len(rows))).iloc[:: -(-len(rows) // _MOST_DRAWN)]
     size = {} if labelled else {"markersize": 1.5}
     colour = drawing.GREY if labelled else "#BBBBBB"
-    axes.hlines(rows["position"], rows["low"], rows["high"], color=colour, linewidth=1.2 if labelled else 0.5)
+    # An open end runs off the axis, whose limits the finite ends set.
+    finite = rows[["low", "high"]].where(np.isfinite)
+    reach = np.nan_to_num(np.fmax.reduce(np.abs(finite.values), axis=None))
+    ends = rows[["low", "high"]].clip(-_OFF_THE_AXIS * reach, _OFF_THE_AXIS * reach)
+    axes.hlines(rows["position"], ends["low"], ends["high"], color=colour, linewidth=1.2 if labelled else 0.5)
     if "median" in rows:
         axes.plot(rows["median"], rows["position"], **_marker("median", zorder=3, **size))
     if "map" in rows:
@@ -87,9 +92,9 @@ def _draw_panel(axes: Axes, rows: pd.DataFrame, labelled: bool) -> None:
             axes.plot(some["map"], some["position"], **_marker("mode", **size | face))
     # One vague group must not squeeze the rest into a line.
     points = rows.filter(["median", "map"]).stack().dropna()
-    if len(points) > 4 and rows["low"].notna().any():
-        low = min(points.min(), rows["low"].quantile(0.1))
-        high = max(points.max(), rows["high"].quantile(0.9))
+    if (len(points) > 4 or np.isinf(rows[["low", "high"]]).any(axis=None)) and finite.notna().any(axis=None):
+        low = np.fmin(points.min(), finite["low"].quantile(0.1))
+        high = np.fmax(points.max(), finite["high"].quantile(0.9))
         left, right = axes.get_xlim()
         axes.set_xlim(max(left, low - (high - low) / 2), min(right, high + (high - low) / 2))
 
@@ -102,7 +107,7 @@ def _legend_entries(rows: pd.DataFrame, estimate: str, ci_prob: float) -> dict[s
         entries["mode"] = Line2D([], [], **_marker("mode"))
         if rows["status"].isin(["at_bound", "at_minimum"]).any():
             entries["mode on an edge"] = Line2D([], [], **_marker("mode", markerfacecolor="white"))
-    kind = "interval" if estimate == "median" else "normal interval"
+    kind = "interval" if estimate == "median" or "lower" in rows else "normal interval"
     entries[f"{100 * ci_prob:g}% {kind}"] = Line2D([], [], color=drawing.GREY)
     if missing := rows[estimate].isna().sum():
         entries[f"{missing:,} without an estimate"] = drawing.note()

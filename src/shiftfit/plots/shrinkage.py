@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from shiftfit.data.groups import Groups
+from shiftfit.declarations import presets
 from shiftfit.declarations.priors import FromPriors
 from shiftfit.fitting.groups import fit_groups
 from shiftfit.plots import drawing
@@ -19,7 +20,7 @@ from shiftfit.results.summary import summary
 def plot_shrinkage(result: xr.DataTree, *, figure_kwargs: Any = None) -> azp.PlotCollection:
     """For each person, a line from the median of their data alone to that in the hierarchical model.
 
-    The estimate alone is that of `fit` with default priors, on all of the person's trials together.
+    The estimate alone is that of `fit` with the same preset, on all of the person's trials together.
     """
     if (fitted := Result(result)).participant_dim is None or fitted.is_mode:
         raise ValueError("plot_shrinkage needs the posterior of a hierarchical model.")
@@ -45,7 +46,7 @@ def _alone(result: Result) -> pd.Series:
     person = np.asarray(result.participants).astype(int)
     groups = Groups.of("value", columns, person, labels={"person": np.arange(person.max() + 1)})
     share = float(np.median(result.parameters.get("contaminants", 0)))
-    priors = FromPriors.choose(result.family.NAME, None, share)
+    priors = FromPriors.choose(result.family.NAME, None, share, presets.get(result.attrs.get("preset")))
     with warnings.catch_warnings():  # sample has said these of the same data
         warnings.simplefilter("ignore", UserWarning)
         return summary(fit_groups(groups, priors, "quadrature", {"chains": 1, "draws": 0}))["median"]

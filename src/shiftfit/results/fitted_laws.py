@@ -24,9 +24,11 @@ _QUANTITIES: dict[str, Callable[[Law, Observation, Tensor], Tensor]] = {
     "mean": lambda law, _, at: law.shift + law.family.moments(*law.parameters)[0],
     "sd": lambda law, _, at: law.family.moments(*law.parameters)[1],
     "survival": lambda law, _, at: pt.exp(law.log_survival(at)),
+    "cumulative_hazard": lambda law, _, at: -law.log_survival(at),
     "hazard": lambda law, _, at: pt.exp(law.log_density(at) - law.log_survival(at)),
     "quantile": lambda law, _, at: law.quantile(at),
 }
+_VALUES_AT_ONCE = 30_000  # so that each step of a formula stays in the processor's cache
 _MOST_WINDOWS = 16  # of trimming, in one cell's curve; evenly spaced ones stand for the rest
 _GRID, _LOG_ODDS = 150, 14  # points at which a mixture's CDF is inverted, out to one in a million
 
@@ -47,6 +49,26 @@ def evaluate(family: str, quantity: str, at: Any, parameters: Arrays, details: A
     [values] = function(*(np.broadcast_to(each, shape).ravel() for each in arrays))
     # The edges of the support are masks, which would turn a missing estimate into a number.
     return np.where(np.isnan(sum(own)), np.nan, values.reshape(shape))
+
+
+def of_each_value(
+    family: str, quantity: str, groups: Groups, parameters: Arrays, at: Any = None
+) -> np.ndarray:
+    """Under its own group's parameters, and as it was observed: at the value itself, or `at` a time for each."""
+    details, group = dict(groups.columns), groups.spread(np.arange(len(groups)))
+    at, results = details.pop("value") if at is None else at, np.full(len(group), np.nan)
+    is_rounded = details.get("resolution", 0.0) > 0
+    is_fitted = np.isfinite(sum(parameters.values()))[group]
+    for rounded in (False, True):
+        names = [name for name in details if name != "value" and (rounded or name != "resolution")]
+        positions = np.flatnonzero(is_fitted & (is_rounded == rounded))
+        for begin in range(0, len(positions), _VALUES_AT_ONCE):
+            rows = positions[begin : begin + _VALUES_AT_ONCE]
+            own = {name: each[group[rows]] for name, each in parameters.items()}
+            results[rows] = evaluate(
+                family, quantity, at[rows], own, {name: details[name][rows] for name in names}
+            )
+    return results
 
 
 @cache

@@ -40,6 +40,7 @@ def loo(result: xr.DataTree) -> ELPDDataLOO:
 def compare(results: Mapping[str, xr.DataTree], *, by_group: bool = False, **options: Any) -> pd.DataFrame:
     """Rank posteriors of the same data with `loo`. Options are those of ``az.compare``, whose table this is.
 
+    It gains each result's ``status`` and ``check``: among many groups, the commonest that is not ``ok``.
     With `by_group`, a table instead with each group's own ``rank``, ``elpd``, ``elpd_diff`` and ``dse``.
     """
     overall, groups = rankings(results, **options)
@@ -70,7 +71,33 @@ def rankings(results: Mapping[str, xr.DataTree], **options: Any) -> tuple[pd.Dat
         best = np.max([each.elpd_i for each in elpds.values()], axis=0)  # only differences count
         relative = {n: replace(e, elpd_i=(e.elpd_i - best).clip(_HOPELESS)) for n, e in elpds.items()}
         overall["weight"] = arviz_stats.compare(relative, **{"round_to": "none"} | options)["weight"]
-    return overall, _by_group(first, pointwise, scored)
+    groups = _by_group(first, pointwise, scored)
+    for column in ("status", "check"):
+        verdicts = {name: _verdicts(result, column) for name, result in posteriors.items()}
+        overall[column] = pd.Series({name: _commonest_fault(each) for name, each in verdicts.items()})
+        by_group = [
+            _for_groups(verdicts[name], each, first, len(groups) // len(results))
+            for name, each in posteriors.items()
+        ]
+        groups[column] = np.column_stack(by_group).ravel()
+    return overall, groups
+
+
+def _verdicts(result: Result, column: str) -> np.ndarray:
+    """Empty where the result was not checked."""
+    return result.diagnostics.get(column, np.full(len(result.diagnostics["status"]), "")).astype(object)
+
+
+def _commonest_fault(verdicts: np.ndarray) -> str:
+    faults = pd.Series(verdicts[(verdicts != "ok") & (verdicts != "")])
+    return str(faults.mode()[0]) if len(faults) else "ok" if "ok" in verdicts else ""
+
+
+def _for_groups(verdicts: np.ndarray, result: Result, first: Result, count: int) -> np.ndarray:
+    """For each of the first result's groups. A result that is grouped otherwise has one verdict for all."""
+    own, wanted = (each.cell_index[np.argsort(each.rows)] for each in (result, first))
+    alike = len(verdicts) == count and np.array_equal(own, wanted)
+    return verdicts if alike else np.full(count, _commonest_fault(verdicts), object)
 
 
 def _posterior(tree: xr.DataTree) -> Result:

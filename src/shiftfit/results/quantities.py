@@ -1,6 +1,7 @@
 """What people report of a fitted distribution."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import xarray as xr
 
 from shiftfit.messages import check_probability
 from shiftfit.results.fitted_laws import evaluate
+from shiftfit.results.intervals import Intervals
 from shiftfit.results.reader import Result
 from shiftfit.results.summary import index_of, of_draws
 
@@ -27,7 +29,8 @@ def quantities(
     """The distribution's mean and sd, its quantiles, and its survival and hazard at given times.
 
     The B10 life is the 0.1 quantile. All describe the family itself: before trimming, censoring and
-    contaminants. From a posterior each has a ``mean``, ``sd``, ``median`` and interval; from a mode, a ``map``.
+    contaminants. From a posterior each has a ``mean``, ``sd``, ``median`` and interval; from a mode, ``map``,
+    ``lower`` and ``upper``.
     """
     check_probability("ci_prob", ci_prob)
     for probability in np.atleast_1d(quantiles):
@@ -44,4 +47,16 @@ def quantities(
         parts.append({"map": values[0, 0]} if fitted.is_mode else of_draws(values, ci_prob))
     labels = fitted.group_labels or ({"cell": np.array(fitted.cell_labels)} if cells > 1 else {})
     columns = {name: np.concatenate([part[name] for part in parts]).ravel() for name in parts[0]}
+    if fitted.part("region"):
+        intervals = Intervals(fitted, ci_prob)
+        ends = np.stack(
+            [_interval(intervals, fitted.family.NAME, *each) for each in wanted.values()], axis=-1
+        )
+        columns |= {"lower": ends[0].ravel(), "upper": ends[1].ravel()}
     return pd.DataFrame(columns, index_of(labels, list(wanted), "quantity"))
+
+
+def _interval(intervals: Intervals, family: str, quantity: str, at: float) -> np.ndarray:
+    if quantity == "survival":  # which flattens out at 0 and at 1, as its log does not
+        return np.exp(-_interval(intervals, family, "cumulative_hazard", at)[::-1])
+    return intervals.of_cells(partial(evaluate, family, quantity, at))

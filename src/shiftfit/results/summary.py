@@ -1,5 +1,7 @@
 """The tidy table of one or more results."""
 
+import re
+from functools import cache
 from itertools import product
 from statistics import NormalDist
 from typing import Any
@@ -9,15 +11,17 @@ import pandas as pd
 import xarray as xr
 
 from shiftfit.messages import check_probability
+from shiftfit.results.intervals import Intervals
 from shiftfit.results.reader import Result
 
 
 def summary(*results: xr.DataTree, var_names: Any = None, ci_prob: float = 0.89) -> pd.DataFrame:
     """A mode, a posterior or both side by side, unrounded, indexed by the `by` columns and `parameter`.
 
-    From a mode: ``map``, ``se``, ``status``. From a posterior: ``mean``, ``sd``, ``median``, the
-    equal-tailed interval of probability `ci_prob`, and the diagnostics. ``reason`` explains a status other
-    than ``ok``. Beside a mode, the posterior's status is ``posterior_status``.
+    From a mode: ``map``, ``se``, and ``lower`` and ``upper``, its interval of probability `ci_prob`. From a
+    posterior: ``mean``, ``sd``, ``median``, the equal-tailed interval, and the diagnostics. ``status`` says whether
+    the numbers were computed rightly, ``check`` whether the model describes the data, and ``reason`` explains
+    either. Beside a mode, the posterior's status is ``posterior_status``.
     """
     ordered = sorted(map(Result, results), key=lambda result: not result.is_mode)
     if [result.is_mode for result in ordered] not in ([True], [False], [True, False]):
@@ -34,26 +38,39 @@ def summary(*results: xr.DataTree, var_names: Any = None, ci_prob: float = 0.89)
             raise ValueError("The two results are grouped by different columns.")
         other = other.rename(columns={"status": "posterior_status"})
         other = other.drop(columns=table.columns.intersection(["resolution"]), errors="ignore")
-        reasons = [each.pop("reason") for each in (table, other) if "reason" in each]
+        shared = {n: [each.pop(n) for each in (table, other) if n in each] for n in ("check", "reason")}
         table = pd.concat([table, other], axis=1, sort=False)
-        if reasons:
-            first, second = (reason.reindex(table.index).fillna("") for reason in (reasons[0], reasons[-1]))
-            table["reason"] = first.where(first == second, (first + " " + second).str.strip())
+        for name, merge in (("check", _worse), ("reason", _both)):
+            if shared[name]:
+                first, second = (shared[name][i].reindex(table.index).fillna("") for i in (0, -1))
+                table[name] = list(map(cache(merge), first, second))
     return table
+
+
+def _worse(first: str, second: str) -> str:
+    return second if first in ("", "ok") and second else first
+
+
+def _both(first: str, second: str) -> str:
+    """Each sentence once, as a mode and a posterior share their findings."""
+    return " ".join(dict.fromkeys(re.split(r"(?<=\.) ", f"{first} {second}".strip())))
 
 
 def _table(result: Result, names: Any, ci_prob: float) -> pd.DataFrame:
     rows: list[str] = []
     blocks = []
+    intervals = Intervals(result, ci_prob) if result.part("region") else None
     for array in map(result.estimates.__getitem__, result.variables(names)):
         dims = [dim for dim in array.dims if dim not in ("chain", "draw", "statistic", result.group_dim)]
         # As ArviZ writes them: alpha[p1].
         elements = [", ".join(map(str, at)) for at in product(*(pd.Index(array[d].values) for d in dims))]
         rows += [f"{array.name}[{each}]" if dims else str(array.name) for each in elements]
         statistics = _statistics(result, array, ci_prob)
+        if intervals is not None:
+            statistics |= zip(("lower", "upper"), intervals.of_variable(str(array.name)), strict=True)
         blocks.append({name: np.reshape(each, (-1, len(elements))) for name, each in statistics.items()})
     columns: dict[str, Any] = {name: np.hstack([each[name] for each in blocks]).ravel() for name in blocks[0]}
-    for name in ("divergences", "log_evidence", "resolution", "status", "reason"):
+    for name in ("log_likelihood", "divergences", "log_evidence", "resolution", "status", "check", "reason"):
         if name in result.diagnostics and (name != "resolution" or result.step_was_found):
             columns[name] = _repeated(result.diagnostics[name], len(rows))
     return pd.DataFrame(columns, index=index_of(result.group_labels, rows, "parameter"))
@@ -102,9 +119,11 @@ def interval_names(ci_prob: float) -> tuple[str, str]:
 
 
 def with_interval(table: pd.DataFrame, ci_prob: float) -> pd.DataFrame:
-    """With `low` and `high`: a posterior's interval, or else the one that a mode's standard error implies."""
+    """With `low` and `high`: a posterior's interval, a mode's or, where that has none, what its se implies."""
     if "median" in table:
         return table.rename(columns=dict(zip(interval_names(ci_prob), ["low", "high"], strict=True)))
+    if "lower" in table:
+        return table.rename(columns={"lower": "low", "upper": "high"})
     reach = NormalDist().inv_cdf((1 + ci_prob) / 2) * table["se"]
     return table.assign(low=table["map"] - reach, high=table["map"] + reach)
 

@@ -24,13 +24,14 @@ Fitted = dict[str, Arrays]
 
 STATISTICS = {"map": ["map", "se"], "quadrature": quadrature.STATISTICS, "nuts": []}
 _DATA = {"observed_data": internals.find_observations, "constant_data": internals.find_constants}
+_OF_REGION = "region", "tangents", "cell_tangents"
 _RESERVED = {"chain", "draw", "statistic", "cell", "observation"}
 _MOST_STORED = 5_000_000  # values of each of the family's parameters, 40 MB; more draws are thinned
 
 
 def of_groups(fitted: Fitted, groups: Groups, model: pm.Model, roles: Any, **attrs: Any) -> xr.DataTree:
     """The result of `fit`. `roles` names the variable of each of the family's parameters that is one number."""
-    taken = _RESERVED.union(*fitted.values())
+    taken = _RESERVED.union(*(arrays for part, arrays in fitted.items() if part != "region"))
     by = {name: _storable_name(name, taken) for name in groups.labels}
     coords = {by[name]: labels for name, labels in groups.labels.items()}
     names = np.array(in_words(groups.labels), object)
@@ -70,6 +71,9 @@ def datasets(fitted: Fitted, model: pm.Model, method: str, dim: Any = None, by: 
     """Each part with its dimensions named. `dim` is that of the groups, and `by` holds their coordinates."""
     parts = {}
     for part, arrays in fitted.items():
+        if part in _OF_REGION:
+            parts[part] = _region(arrays, dim and "group")
+            continue
         lengths = next(iter(arrays.values())).shape[1:]
         leading = {"diagnostics": {}, "estimates": {"statistic": np.array(STATISTICS[method], dtype=object)}}
         axes = leading.get(part, dict(zip(("chain", "draw"), map(np.arange, lengths), strict=False)))
@@ -85,6 +89,20 @@ def add_parts(result: xr.DataTree, parts: Mapping[str, xr.Dataset]) -> None:
 def add_minima(result: xr.DataTree, logs: np.ndarray, positions: np.ndarray) -> None:
     variables = {"log_density": (("sample", "minimum"), logs), "position": ("minimum", positions)}
     result["minima"] = xr.Dataset(variables)
+
+
+def label_region(result: xr.DataTree, labels: Mapping[str, Any]) -> None:
+    if "region" in result.children:
+        result["region"].attrs = {name: json.dumps(each) for name, each in labels.items()}
+
+
+def _region(arrays: Arrays, dim: Any) -> xr.Dataset:
+    """Its axes need no labels. But for the group's, each array has its own."""
+    variables = {}
+    for name, array in arrays.items():
+        dims = [f"{name}_axis_{axis}" for axis in range(1, array.ndim)]
+        variables[name] = (dims, array[0]) if dim is None else ([dim, *dims], array)
+    return xr.Dataset(variables)
 
 
 def _dataset(arrays: Arrays, leading: Any, dims: Any, labels: Any, dim: Any = None, by: Any = None) -> Any:

@@ -19,7 +19,7 @@ def log_densities(problem: layout.Problem, points: np.ndarray, bounded: bool = T
 def _log_densities(problem: layout.Problem, points: np.ndarray, bounded: bool) -> np.ndarray:
     logs = np.empty(points.shape[:2])
     for group in range(len(points)):
-        call = layout.bind_group(problem, group, False)
+        call = layout.bind_group(problem, group, True)
         for k in range(points.shape[1]):
             possible = True
             for i in range(points.shape[2]):

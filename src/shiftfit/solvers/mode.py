@@ -13,13 +13,11 @@ from shiftfit.solvers.search_state import LINEAR, WALL, Search, natural, start, 
 
 STATUSES = np.array(["ok", "at_bound", "at_minimum", "no_mode"], dtype=object)
 OK, AT_BOUND, AT_MINIMUM, NO_MODE = range(4)
-# How hard to search: along the whole shift; the same, without priors; only if Newton's method finds no
-# interior peak; or not at all.
-SCAN, SCAN_LIKELIHOOD, SINGLE_PEAK, CLIMB_ONLY = range(4)
+# How hard to search: along the whole shift; the same, without priors; or not at all.
+SCAN, SCAN_LIKELIHOOD, CLIMB_ONLY = range(3)
 
 _MOST_FULLY_SCANNED = 30  # parameters; among more, only the shifts that slide to their minimum are scanned
-# Logs of a gap in sds. A first climb stays above the one, clear of the pole, and is trusted below the other.
-_NEAREST_CLIMB, _FARTHEST_CLIMB = -7, 5
+_NEAREST_CLIMB = -7  # the log of a gap in sds: a first climb stays above this, clear of the pole
 _LEVEL = 1e-6  # with less slope than this at a limit of 0, the density has levelled off there
 
 
@@ -55,22 +53,14 @@ def _search(search: Search, effort: int, trail: np.ndarray) -> tuple[int, float]
     shifts = 0
     for i in range(len(states)):
         shifts += states[i].bounded
-    if shifts > 1 or effort >= SINGLE_PEAK:
+    if effort == CLIMB_ONLY:
+        return NO_MODE, _climb_short_of_poles(search)
+    if shifts > 1:
+        _climb_short_of_poles(search)
+        # One pole would distort what the groups share, and so the other groups' scans.
         for i in range(len(states)):
-            trail[0, i] = states[i].x
-        height = _climb_short_of_poles(search)
-        if effort == CLIMB_ONLY:
-            return NO_MODE, height
-        if effort == SINGLE_PEAK and not math.isnan(height) and _all_active(search):
-            return OK, height
-        if shifts <= 1:
-            for i in range(len(states)):
-                states[i].x = trail[0, i]
-        else:
-            # One pole would distort what the groups share, and so the other groups' scans.
-            for i in range(len(states)):
-                if states[i].bounded and not states[i].active:
-                    _sit_on_minimum(search, i, True)
+            if states[i].bounded and not states[i].active:
+                _sit_on_minimum(search, i, True)
 
     status = OK
     for i in range(len(states)):
@@ -101,15 +91,6 @@ def _climb_short_of_poles(search: Search) -> float:
         if way == 1:
             height = climb(search, FINE)
     return height
-
-
-@inner
-def _all_active(search: Search) -> bool:
-    for i in range(len(search.states)):
-        state = search.states[i]
-        if not state.active or (state.bounded and state.x > math.log(state.spread) + _FARTHEST_CLIMB):
-            return False
-    return True
 
 
 @inner

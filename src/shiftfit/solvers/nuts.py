@@ -10,16 +10,17 @@ from shiftfit._compat import nutpie
 from shiftfit._compat.numba import as_pointer
 from shiftfit.compiled import layout
 from shiftfit.solvers.chart import Chart, log_densities, place, pull_back
-from shiftfit.solvers.search_state import STATE
+from shiftfit.solvers.search_state import STATE, states_of
 
 _WIDEST_START = 2.0  # in scores, so that chains begin all over the posterior
 
 
 def sample(problem: layout.Problem, chart: Chart, **options: Any) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """One group's draws as (chain, draw, parameter), and nutpie's statistics. Both begin with the warm-up."""
-    size, arrays = len(chart.states), (problem.work, problem.ends, chart.states, chart.spline)
-    addresses = [problem.kernel, *(each.ctypes.data for each in arrays)]
-    user_data = np.array([*addresses, len(chart.spline), chart.axis])
+    size, arrays = len(chart.states), (problem.work, problem.ends, states_of(problem), *chart)
+    user_data = np.array(
+        [problem.kernel, *(each.ctypes.data for each in arrays), chart.layers.shape[1], len(chart.ridge)]
+    )
 
     def start(seed: int) -> np.ndarray:
         return np.random.default_rng(seed).uniform(-_WIDEST_START, _WIDEST_START, size)
@@ -32,13 +33,15 @@ def sample(problem: layout.Problem, chart: Chart, **options: Any) -> tuple[np.nd
 
 def _log_density(dimension: int, position: Any, gradient: Any, value: Any, user_data: Any) -> int:
     size = np.int64(dimension)
-    kernel, work, ends, states, knots, count, axis = numba.carray(user_data, 7, np.int64)
-    spline = numba.carray(as_pointer(knots), (count, size * (1 + size)), np.float64)
-    chart = Chart(spline, axis, numba.carray(as_pointer(states), size, STATE))
+    kernel, work, ends, parameters, frames, rows, states, knots, count = numba.carray(user_data, 9, np.int64)
+    layers = numba.carray(as_pointer(frames), (size, knots, size, size), np.float64)
+    ridge = numba.carray(as_pointer(rows), (count, size + 1, size), np.float64)
+    chart = Chart(layers, ridge, numba.carray(as_pointer(states), size, STATE))
     scores, slopes = numba.carray(position, size), numba.carray(gradient, size)
-    call, terms = layout.bind(kernel, work, ends, chart.states, True), np.empty((size, 2))
-    value[0] = place(chart, scores, call.values, terms)
+    call = layout.bind(kernel, work, ends, numba.carray(as_pointer(parameters), size, STATE), True)
+    scratch = np.empty((size + 1, size))
+    value[0] = place(chart, scores, call.values, scratch)
     if math.isfinite(value[0]):
         value[0] += layout.evaluate(call)
-        pull_back(chart, scores, terms, call.gradient, slopes)
+        pull_back(chart, scores, scratch, call.gradient, slopes)
     return 0 if math.isfinite(value[0] + slopes.sum()) else nutpie.DIVERGED

@@ -18,6 +18,10 @@ _POINTS_AN_AXIS = 8  # for the evidence alone, twice over or for long tails four
 # How scores spread over the lattice: their width in the middle, and how fast they grow towards its faces.
 _USUAL_TAILS, _LONG_TAILS = (0.85, 0.25), (1.1, 0.55)
 _HEAVY = 8  # times the mean weight: such a point calls for long tails
+# Wide priors leave some posteriors without moments, strictly, for the sake of tails that no sampler would visit. So
+# values beyond this probability count as lying at it. If they still hold the second share of a variance that
+# outgrows the 99% interval, no mean or sd is given.
+_FAR_TAIL, _OF_VARIANCE = 1e-6, 0.1
 _DOMINANT = 0.02  # of all weight: beside such a point, the copies' agreement means nothing
 
 # An extensible rank-1 lattice, from a random search for a small worst-case error at 2**10 to 2**17 points.
@@ -88,7 +92,7 @@ def independent_draws(problem: Problem, chart: Chart, integral: Integral, count:
 
 
 def _rule_for(chart: Chart) -> Rule:
-    others = np.delete(chart.states, chart.axis)
+    others = chart.states[:-1]
     return Rule(len(chart.states), bool(np.isfinite(others["high"] - others["low"]).any()))
 
 
@@ -113,6 +117,7 @@ def _scores(cube: np.ndarray, rule: Rule) -> tuple[np.ndarray, np.ndarray]:
     return width / growth * np.sinh(angle), np.log(width * np.cosh(angle) / (cube * (1 - cube))).sum(axis=1)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _summarise(values: np.ndarray, log_weights: np.ndarray, rule: Rule) -> Integral:
     peak = log_weights.max()
     weights = np.exp(log_weights - peak)
@@ -122,19 +127,26 @@ def _summarise(values: np.ndarray, log_weights: np.ndarray, rule: Rule) -> Integ
     for row, value in zip(statistics, values, strict=True):
         order = np.argsort(value)
         origin = value[order[len(order) // 2]]
-        centred = np.where(weights > 0, value - origin, 0.0)
+        ranked = weights[order]
+        cumulative = np.cumsum(ranked)
+        low, high = (
+            value[order[np.searchsorted(cumulative, [_FAR_TAIL, 1 - _FAR_TAIL]).clip(max=len(order) - 1)]]
+            - origin
+        )
+        centred = (value - origin).clip(low, high)
         mean = np.einsum("i,i", weights, centred)
         sd = np.sqrt(np.einsum("i,i", weights, (centred - mean) ** 2))
-        ranked = weights[order]
-        quantiles = np.interp(_WINDOWS, np.cumsum(ranked) - ranked / 2, value[order] - origin)
+        quantiles = np.interp(_WINDOWS, cumulative - ranked / 2, value[order] - origin)
         smoothed = np.clip(quantiles @ _PARABOLA, quantiles[:, 0], quantiles[:, -1])
         # Each point's pull on the mean and on the median, summed within each copy of the lattice.
         per_probability = np.ptp(quantiles[0]) / np.ptp(_WINDOWS[0])
         on_median = np.interp(centred, quantiles[0], _MEDIAN_PULL) * per_probability
         pulls = (np.array([centred - mean, on_median]) * weights).reshape(2, -1, _COPIES)
-        spread = np.einsum("ijk->ik", pulls).std(axis=1, ddof=1).max()
-        error = spread * np.sqrt(_COPIES) / sd if sd > 0 else 0.0
-        row[:] = origin + mean, sd, *(origin + smoothed), error
+        of_mean, of_median = np.einsum("ijk->ik", pulls).std(axis=1, ddof=1) * np.sqrt(_COPIES)
+        row[:] = origin + mean, sd, *(origin + smoothed), max(of_mean, of_median) / sd if sd > 0 else 0.0
+        if not sd <= np.ptp(smoothed) and not _FAR_TAIL * max(-low, high) ** 2 < _OF_VARIANCE * sd**2:
+            # The error is then the median's, in the sd of a normal that is as dense there.
+            row[[0, 1, -1]] = np.nan, np.nan, of_median / per_probability * np.sqrt(2 * np.pi)
     if weights.max() > _DOMINANT:
         statistics[:, -1] = np.maximum(statistics[:, -1], 1.0)
     return Integral(statistics, float(log_evidence), log_weights, rule)

@@ -11,6 +11,8 @@ from shiftfit.compiled import layout
 
 LINEAR, ABOVE, BELOW, BETWEEN = range(4)
 WALL = 30.0  # a search that takes a log coordinate this far from its start, 10¹³ times, has run away
+_WALL_ABOVE = 150.0  # where few units have failed, the scale may truly lie 10¹⁹ times past them, or farther
+_TOWARDS_A_LIMIT = 2.0  # in logs
 _LEAST_UNIT = 1e-3  # of a linear coordinate that starts at 0, until its curvature gives a better one
 _ONE_SIDED, _CENTRAL = 1e-5, 1e-4  # steps for differences, in standard errors: they balance rounding and bias
 
@@ -25,7 +27,8 @@ _PROGRESS = [
     ("held", "?"),
     ("active", "?"),  # neither held nor pressed against a limit
 ]
-STATE = np.dtype(layout.PARAMETER + _COORDINATE + _PROGRESS, align=True)
+_SLOT = [("slot", "i8")]  # its place among the kernel's parameters
+STATE = np.dtype(layout.PARAMETER + _SLOT + _COORDINATE + _PROGRESS, align=True)
 
 
 class Search(NamedTuple):
@@ -40,7 +43,14 @@ class Search(NamedTuple):
 def states_of(problem: layout.Problem) -> np.ndarray:
     states = np.zeros(problem.parameters.shape, STATE)
     states[[name for name, _ in layout.PARAMETER]] = problem.parameters
+    states["slot"] = np.arange(states.shape[1])
     return states
+
+
+def states_for_marching(problem: layout.Problem) -> np.ndarray:
+    """Marches take the last parameter first. That is a shift, and the others follow in their declared order."""
+    order = np.argsort(np.isnan(problem.parameters["anchor"][0]), kind="stable")[::-1]
+    return np.ascontiguousarray(states_of(problem)[:, order])
 
 
 @numba.njit(error_model="numpy")
@@ -56,20 +66,38 @@ def start(problem: layout.Problem, group: int, states: Any, jacobian: bool) -> S
 def _choose_coordinate(state: Any, unbounded: bool) -> None:
     low, high, first = state.low, state.high, state.start
     state.unit, state.floor, state.ceiling = 1.0, -np.inf, np.inf
+    state.origin, state.tangent, state.held = 0.0, 0.0, False
     if not unbounded and low >= 0:
-        state.kind, state.x = ABOVE, math.log(first)
-        centre = math.log(state.spread) if state.bounded else state.x
+        state.kind, centre = ABOVE, math.log(state.spread if state.bounded else first)
         state.floor = math.log(low) if low > 0 else centre - WALL
-        state.ceiling = math.log(high) if high < np.inf else centre + WALL
+        far = _WALL_ABOVE if state.positive else WALL
+        state.ceiling = math.log(high) if high < np.inf else centre + far
     elif not unbounded or (low == -np.inf and high == np.inf):
-        state.kind, state.x, state.floor, state.ceiling = LINEAR, first, low, high
+        state.kind, state.floor, state.ceiling = LINEAR, low, high
         state.unit = max(abs(first), _LEAST_UNIT) if math.isnan(state.anchor) else state.spread
     elif high == np.inf:
-        state.kind, state.origin, state.x = ABOVE, low, math.log(first - low)
+        state.kind, state.origin = ABOVE, low
     elif low == -np.inf:
-        state.kind, state.origin, state.x = BELOW, high, math.log(high - first)
+        state.kind, state.origin = BELOW, high
     else:
-        state.kind, state.x = BETWEEN, math.log((first - low) / (high - first))
+        state.kind = BETWEEN
+    state.x = _coordinate(state, first)
+
+
+@inner
+def _coordinate(state: Any, value: float) -> float:
+    if state.kind == BETWEEN:
+        return math.log((value - state.low) / (state.high - value))
+    return value if state.kind == LINEAR else math.log(abs(value - state.origin))
+
+
+@inner
+def place_at(state: Any, value: float, unbounded: bool) -> None:
+    """Move to a value. In unbounded coordinates a limit is out of reach, so go only part of the way to one."""
+    x = _coordinate(state, value)
+    if unbounded and not state.low < value < state.high:
+        x = state.x + math.copysign(_TOWARDS_A_LIMIT, x)
+    state.x = min(max(x, state.floor), state.ceiling)
 
 
 @inner
@@ -93,15 +121,15 @@ def value_and_slopes(search: Search) -> float:
     """The log density at the current point, or -inf where it or its slopes are not finite."""
     states, call, volume = search.states, search.call, 1.0
     for i in range(len(states)):
-        call.values[i], states[i].rate, states[i].slope = natural(states[i], states[i].x)
+        call.values[states[i].slot], states[i].rate, states[i].slope = natural(states[i], states[i].x)
         volume *= states[i].rate
     value = layout.evaluate(call) + (math.log(abs(volume)) if search.jacobian else 0.0)
     for i in range(len(states)):
         state, bend = states[i], states[i].slope
-        state.slope = call.gradient[i] * state.rate if state.rate != 0 else 0.0
+        state.slope = call.gradient[state.slot] * state.rate if state.rate != 0 else 0.0
         if search.has_hessian:
             for j in range(len(states)):
-                search.hessian[i, j] = call.hessian[i, j] * state.rate * states[j].rate
+                search.hessian[i, j] = call.hessian[state.slot, states[j].slot] * state.rate * states[j].rate
             search.hessian[i, i] += state.slope * bend
             if search.jacobian and state.kind == BETWEEN:
                 search.hessian[i, i] -= 2 * state.rate / (state.high - state.low)

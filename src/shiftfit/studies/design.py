@@ -8,7 +8,7 @@ import numpy as np
 
 from shiftfit import families
 from shiftfit.data.groups import Groups
-from shiftfit.declarations import choosing, classes
+from shiftfit.declarations import choosing, classes, presets
 
 MOST_VALUES = 50_000_000  # simulated or evaluated at once
 _BYTES_A_VALUE = 80  # with the copies that a fit makes
@@ -40,7 +40,9 @@ def named_truths(truths: Any, family: str) -> dict[str, dict[str, float]]:
     return {label: {n: float(truth[n]) for n in names} for label, truth in zip(labels, listed, strict=True)}
 
 
-def named_priors(priors: Any, model: Any, family: str) -> dict[str, choosing.Declaration]:
+def named_priors(
+    priors: Any, model: Any, family: str, preset: str | None = None
+) -> dict[str, choosing.Declaration]:
     """A prior is anything that `fit` takes as `priors` or as `model`."""
     if model is not None and priors is not None:
         raise ValueError("Pass priors or model, not both.")
@@ -50,7 +52,9 @@ def named_priors(priors: Any, model: Any, family: str) -> dict[str, choosing.Dec
     declarations = {}
     for name, prior in priors.items():
         prior = choosing.load(prior) if isinstance(prior, Path | str) and prior != "flat" else prior
-        declarations[str(name)] = prior if callable(prior) else choosing.choose(family, prior)
+        declarations[str(name)] = (
+            prior if callable(prior) else choosing.choose(family, prior, preset=presets.get(preset))
+        )
     return declarations
 
 

@@ -10,6 +10,8 @@ import xarray as xr
 from shiftfit import graphs
 from shiftfit.compiled.compiled_declaration import CompiledDeclaration
 from shiftfit.compiled.objective import Batch
+from shiftfit.distributions.vague_priors import ThresholdRV
+from shiftfit.distributions.wrapped_prior import declared_prior
 from shiftfit.fitting import batches, posteriors
 from shiftfit.messages import check_count
 from shiftfit.solvers import grid
@@ -27,6 +29,7 @@ def expected_posterior(
     priors: Any = None,
     *,
     family: str = "weibull",
+    preset: str | None = None,
     model: Any = None,
     replications: int = 1000,
     points: int = 30,
@@ -40,7 +43,7 @@ def expected_posterior(
     for its mode, marginal medians and means, and the truth. `plot_expected_posterior` draws it.
     """
     [truth] = design.named_truths([truth], family).values()
-    declaration, *others = design.named_priors(priors, model, family).values()
+    declaration, *others = design.named_priors(priors, model, family, preset).values()
     if others:
         raise ValueError("expected_posterior takes one set of priors at a time.")
     check_count("points", points, least=3)
@@ -92,6 +95,10 @@ def expected_posterior(
 def _spans(batch: Batch) -> np.ndarray:
     ends = batch.limits()
     spans = np.column_stack([ends[..., 0].min(axis=0), ends[..., 1].max(axis=0)])
+    # The default prior on the shift has limits, but they are far wider than the posteriors.
+    spans[[graphs.is_made_by(declared_prior(each.rv), ThresholdRV) for each in batch.objective.variables]] = (
+        np.inf
+    )
     some = range(min(len(ends), _SAMPLES_FOR_LIMITS)) if not np.isfinite(spans).all() else ()
     fits = [posteriors.quadrature_posterior(batch.take([i]), i, 1, _DRAWS_FOR_LIMITS) for i in some]
     for span, variable in zip(spans, batch.objective.variables, strict=True):

@@ -1,6 +1,5 @@
 """How wrong each estimate is, for given truths, sample sizes and priors."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from functools import partial
@@ -13,7 +12,7 @@ import pandas as pd
 from shiftfit.data.groups import Groups
 from shiftfit.fitting import batches, sampling_options
 from shiftfit.fitting.groups import fit_groups
-from shiftfit.messages import DataWarning, check_count, warn
+from shiftfit.messages import check_count, warn
 from shiftfit.results.reader import Result
 from shiftfit.results.summary import summary, with_interval
 from shiftfit.solvers import quadrature
@@ -30,6 +29,7 @@ def recovery(
     priors: Any = None,
     *,
     family: str = "weibull",
+    preset: str | None = None,
     model: Any = None,
     estimators: str | Sequence[str] = ("mode", "median", "mean"),
     replications: int = 1000,
@@ -46,6 +46,7 @@ def recovery(
     sizes : the sample sizes.
     priors : whatever `fit` takes as `priors` or `model`, or a dictionary of those by name. All of them are
         tried on the same samples.
+    preset : whose priors stand in for those not given.
     estimators : any of "mode", "median" and "mean". The last two come from quadrature.
     replications : samples for each truth and size.
 
@@ -64,7 +65,7 @@ def recovery(
     values = replications * (max(counts) + _VALUES_A_RESULT)
     design.check_size(values, f"{replications:,} samples of {max(counts):,}, with their results,")
     cases = list(product(design.named_truths(truths, family).items(), counts))
-    declarations = design.named_priors(priors, model, family)
+    declarations = design.named_priors(priors, model, family, preset)
     methods = {name: "map" if name == "mode" else "quadrature" for name in estimators}
 
     rows, streams = {}, np.random.default_rng(random_seed).spawn(len(cases))
@@ -91,9 +92,7 @@ def _estimates(
     options = sampling_options.checked(
         method, len(samples), draws=0 if ci_prob in quadrature.INTERVALS else None
     )
-    with warnings.catch_warnings():  # the table counts what these would say
-        warnings.simplefilter("ignore", DataWarning)
-        result = fit_groups(samples, declared, method, options, 0, executor)
+    result = fit_groups(samples, declared, method, options, 0, executor, with_intervals=True)
     if not set(truth) <= set((roles := Result(result).roles).values()):
         raise ValueError(f"The model is a {Result(result).family.NAME}, and the truth is not. Pass family=.")
     table = summary(result, var_names=list(roles), ci_prob=ci_prob).rename(index=roles, level="parameter")

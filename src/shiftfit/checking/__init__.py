@@ -1,0 +1,1 @@
+"""Whether a model describes its data. docs/checks.md explains the methods."""

@@ -1,0 +1,139 @@
+"""From groups to their numbers: screened, rounded where they tie, and fitted batch by batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shiftfit.compiled.compiled_declaration import CompiledDeclaration
+from shiftfit.compiled.objective import Batch, has_flat_priors
+from shiftfit.data import checks, ties
+from shiftfit.data.groups import Groups
+from shiftfit.declarations.choosing import Declaration
+from shiftfit.declarations.priors import FromPriors
+from shiftfit.fitting import batches, modes, posteriors, statuses
+from shiftfit.results import writer
+
+_VALUES_A_BATCH = {"map": 50_000, "quadrature": 1000, "nuts": 1}  # each takes some tens of milliseconds
+
+
+@dataclass(frozen=True)
+class Run:
+    """What to compute, and where. `options` come from `sampling_options.checked`."""
+
+    method: str = "map"
+    options: dict[str, Any] = field(default_factory=dict)
+    with_intervals: bool = False
+    entropy: Any = 0
+    executor: Any = None
+    progressbar: bool = False
+
+    def for_modes(self) -> "Run":
+        """Bare ones, in the same place."""
+        return replace(self, method="map", with_intervals=False, progressbar=False)
+
+
+class Solved(NamedTuple):
+    given: Groups
+    stated: Groups  # with what the declaration says of their values
+    groups: Groups  # and with any step that was found
+    fitted: writer.Fitted
+    compiled: CompiledDeclaration
+
+    def at_mode(self) -> writer.Arrays:
+        """Each of the family's parameters that is one number, for each group."""
+        names, missing = self.compiled.example.objective.role_names, np.full((len(self.groups), 1), np.nan)
+        return {
+            role: self.fitted.get("estimates", {}).get(name, missing)[:, 0] for role, name in names.items()
+        }
+
+
+@dataclass(frozen=True)
+class _Job:
+    """What a thread or another process does with groups of one size."""
+
+    compiled: CompiledDeclaration
+    run: Run
+
+    def __call__(self, members: np.ndarray, columns: Sequence[np.ndarray]) -> writer.Fitted:
+        fitted = statuses.invalid([""] * len(members))
+        for rows, batch in self.compiled.batches(columns):
+            if not isinstance(batch, Batch):
+                put(fitted, rows, statuses.invalid(batch))
+            elif self.run.method == "map" and len(rows) == len(members):
+                return modes.modes(batch, self.run.with_intervals)
+            elif self.run.method == "map":
+                put(fitted, rows, modes.modes(batch, self.run.with_intervals))
+            else:
+                for i, row in enumerate(rows):
+                    put(fitted, [row], self._posterior(batch.take([i]), int(members[row])))
+        return fitted
+
+    def _posterior(self, batch: Batch, group: int) -> writer.Fitted:
+        seed, options = np.random.SeedSequence(self.run.entropy, spawn_key=(group,)), self.run.options
+        if self.run.method == "nuts":
+            return posteriors.nuts_posterior(batch, seed, **options)
+        return posteriors.quadrature_posterior(batch, seed, options["chains"], options["draws"])
+
+
+def solve(groups: Groups, declaration: Declaration, run: Run, wanted: Any = True) -> Solved:
+    """Groups that are not `wanted` are left as they would be if they were invalid."""
+    names = list(ties.without_zero_step(groups.columns))
+    given, (groups, compiled, reasons) = groups, _screened(groups, declaration, names)
+    likelihood, objective = compiled.example.likelihood, compiled.example.objective
+    is_exact = likelihood.step_is_stated and "resolution" not in groups.columns
+    stated = groups.adding(resolution=np.zeros(len(groups.rows))) if is_exact else groups
+    statuses.check_suits(objective.model, objective.size, run.method)
+    sound = (reasons == "") & wanted
+    steps = ties.steps(groups) * (reasons == "") * (not likelihood.step_is_stated)
+    work = [(compiled, np.flatnonzero(sound & (steps == 0)))]
+    if steps.any():
+        groups = groups.adding(resolution=groups.spread(steps))
+    if len(tied := np.flatnonzero(sound & (steps > 0))):
+        work.append((CompiledDeclaration(declaration, groups, tied[0], [*names, "resolution"]), tied))
+
+    cores, fitted = run.options.get("cores", batches.available_cores()), statuses.invalid(reasons)
+    in_job = replace(run, executor=None, options=run.options | {"cores": cores if len(groups) == 1 else 1})
+    with batches.progress(int(sound.sum()), run.progressbar) as advance:
+        for each, members in work:
+            if planned := batches.by_size(members, groups.sizes, _VALUES_A_BATCH[run.method]):
+                posteriors.load(each.example.objective, run.method)
+            columns = ((some, each.columns(groups, some)) for some in planned)
+            for done, some in batches.run(
+                _Job(each, in_job), columns, run.executor, min(cores, len(planned))
+            ):
+                put(fitted, done, some)
+                advance(len(done))
+    fitted["diagnostics"]["resolution"] = np.where(steps > 0, steps, np.nan)
+    return Solved(given, stated, groups, fitted, compiled)
+
+
+def put(whole: writer.Fitted, groups: Any, some: writer.Fitted) -> None:
+    """Fill in some groups. What a group never receives stays NaN, or 0 where there is no NaN."""
+    count = len(whole["diagnostics"]["status"])
+    for part, arrays in some.items():
+        for name, array in arrays.items():
+            if name not in whole.setdefault(part, {}):
+                blank = {"f": np.nan, "O": ""}.get(array.dtype.kind, 0)
+                whole[part][name] = np.full((count, *array.shape[1:]), blank, array.dtype)
+            whole[part][name][groups, *map(slice, array.shape[1:])] = array
+
+
+def _screened(groups: Groups, declaration: Declaration, names: list[str]) -> tuple[Groups, Any, np.ndarray]:
+    """The groups with what the declaration says of their values, and why each cannot be fitted, if so."""
+    reasons, is_built_in = checks.complaints(groups), isinstance(declaration, FromPriors)
+    if isinstance(declaration, FromPriors) and declaration.uses_spread:
+        alone = f'"{groups.name}" has one value, which cannot scale the default priors. Give your own priors.'
+        reasons[(groups.sizes == 1) & (reasons == "")] = alone
+    if (reasons != "").all() and not is_built_in:
+        checks.refuse(reasons)
+    compiled = CompiledDeclaration(declaration, groups, np.argmax(reasons == ""), names)
+    if compiled.example.own_columns:
+        sound = batches.by_size(np.flatnonzero(reasons == ""), groups.sizes, _VALUES_A_BATCH["map"])
+        groups = compiled.described(groups, sound)
+        reasons = np.where(reasons == "", checks.complaints(groups), reasons)
+    if has_flat_priors(compiled.example.model):
+        too_few = checks.too_few_for_flat_priors(groups, compiled.example.objective.size)
+        reasons = np.where(reasons == "", too_few, reasons)
+    return groups, compiled, reasons

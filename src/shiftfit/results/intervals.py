@@ -1,0 +1,212 @@
+"""The interval that comes with a mode, for any variable or quantity, from the stored region."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy.special import expit
+
+from shiftfit.results.reader import Result
+
+LINKS = IDENTITY, EXPONENTIAL, LOGISTIC = range(3)  # a variable is origin + unit × link(coordinate)
+_ROUNDS = 3  # of turning towards a curved quantity's gradient
+_STEP = 1e-6  # of a family's parameter, for a quantity's slope
+_TINY, _HUGE = 1e-200, 1e200
+_VALUES_AT_ONCE = 1_000_000  # 8 MB an array
+
+# For values of the free variables: an output's value, and its gradient in them.
+Output = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Region:
+    """That of some groups. Arrays broadcast against points of (group, output, node, coordinate)."""
+
+    scores: np.ndarray
+    frames: np.ndarray
+    layers: np.ndarray
+    by_mass: np.ndarray
+    links: np.ndarray  # (link, origin, unit)
+
+    def take(self, groups: Any) -> "Region":
+        arrays = self.scores[groups], self.frames[groups], self.layers[groups], self.by_mass[groups]
+        return Region(*arrays, self.links[:, groups])
+
+    def values(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The free variables at some points, and the slope of each in its coordinate."""
+        return linked(points, *self.links[:, :, None, None])
+
+    def reach(self, quantity: Any, ci_prob: float, rounds: int) -> np.ndarray:
+        from shiftfit.solvers import extremes
+
+        score = NormalDist().inv_cdf((1 + ci_prob) / 2)
+        return extremes.interval(self.scores, self.frames, self.layers, self.by_mass, quantity, score, rounds)
+
+
+def linked(points: np.ndarray, link: np.ndarray, origin: np.ndarray, unit: np.ndarray) -> tuple[Any, Any]:
+    grown = np.exp(np.where(link == EXPONENTIAL, points, 0.0))
+    share = expit(np.where(link == LOGISTIC, points, 0.0))
+    value = np.where(link == IDENTITY, points, np.where(link == EXPONENTIAL, grown, share))
+    slope = np.where(link == IDENTITY, 1.0, np.where(link == EXPONENTIAL, grown, share * (1 - share)))
+    return origin + unit * value, unit * slope
+
+
+def tangent(terms: np.ndarray, at: np.ndarray, positive: np.ndarray, values: np.ndarray) -> tuple[Any, Any]:
+    """An output near a node: a sum of the variables, or a product of powers and exponentials of them.
+
+    `terms` are its value at the node, whether it is a product, and its gradient; `at` is the node.
+    """
+    value, is_product, gradient = terms[..., 0], terms[..., 1] > 0, terms[..., 2:]
+    as_power = is_product[..., None] & positive
+    ratio = np.where(as_power, values / at, 1.0)
+    change = (gradient * np.where(as_power, at * np.log(ratio), values - at)).sum(axis=-1)
+    growth = np.exp(np.where(is_product, change / value, 0.0))
+    return np.where(is_product, value * growth, value + change), growth[..., None] * gradient / ratio
+
+
+def is_positive(links: np.ndarray) -> np.ndarray:
+    link, origin, unit = links
+    return (link != IDENTITY) & (origin >= 0) & (origin + np.where(link == LOGISTIC, unit, unit * _HUGE) >= 0)
+
+
+class Intervals:
+    """Each method gives the two ends along its first axis. They always take in the mode."""
+
+    def __init__(self, result: Result, ci_prob: float) -> None:
+        self._result, self._ci_prob, stored = result, ci_prob, result.part("region")
+        scores, frames, layers, links = (
+            self._by_group(stored[n]) for n in ("score", "frame", "layer", "link")
+        )
+        # The format has the nodes' axis first, so that a group with fewer parameters is padded at the end.
+        frames, layers = np.nan_to_num(frames[..., ::-1, ::-1]), np.nan_to_num(layers[:, ::-1, :, ::-1, ::-1])
+        by_mass = self._by_group(stored["by_mass"]) > 0
+        arrays = scores, frames, layers.astype(float), by_mass, np.nan_to_num(links[..., ::-1]).swapaxes(0, 1)
+        self._region = Region(*map(np.ascontiguousarray, arrays))
+        self._names, self._elements = map(
+            np.array, zip(*json.loads(stored.attrs["variables"])[::-1], strict=True)
+        )
+        self._fixed = json.loads(stored.attrs["fixed"])
+        self._free: np.ndarray | None = None
+
+    def of_variable(self, name: str) -> np.ndarray:
+        mode = self._result.estimates[name].values[0].reshape(len(self._region.scores), -1)
+        if name in (tangents := self._result.part("tangents")):
+            terms = {name: self._terms(tangents[name])}
+            return _with_mode(self._of_function(terms, lambda outputs: outputs[name]), mode)
+        if name not in self._names:
+            return np.array([mode, mode]) + (0.0 if name in self._fixed else np.nan)
+        return _with_mode(self._of_free()[..., self._coordinates(name)], mode)
+
+    def of_cells(self, function: Callable[[Mapping[str, np.ndarray]], np.ndarray]) -> np.ndarray:
+        """For a function of the family's parameters, as (end, cell)."""
+        result, tangents = self._result, self._result.part("tangents")
+        at_mode = {
+            role: each[0, 0] for role, each in result.parameters.items() if role in result.family.LABELS
+        }
+        sources: dict[str, Any] = {}
+        if of_model := result.part("cell_tangents"):
+            sources = {role: self._terms(of_model[role]) for role in at_mode}
+        for name, role in result.roles.items() if "n" in result.diagnostics else ():
+            if role in at_mode:
+                free = self._coordinates(name)[0] if name in self._names else at_mode[role]
+                sources[role] = self._terms(tangents[name]) if name in tangents else free
+        if len(sources) < len(at_mode):
+            return np.full((2, len(result.cell_labels)), np.nan)
+        return _with_mode(self._of_function(sources, function).reshape(2, -1), function(at_mode))
+
+    def _by_group(self, array: xr.DataArray) -> np.ndarray:
+        return array.values if self._result.by else array.values[None]
+
+    def _terms(self, array: xr.DataArray) -> np.ndarray:
+        """As (group, output, node, term), with the gradient in the order of the coordinates."""
+        terms = self._by_group(array)
+        terms = np.moveaxis(terms.reshape(*terms.shape[:3], -1), 3, 1)
+        return np.concatenate([terms[..., :2], np.nan_to_num(terms[..., :1:-1])], axis=-1)
+
+    def _coordinates(self, name: str) -> np.ndarray:
+        own = np.flatnonzero(self._names == name)
+        return own[np.argsort(self._elements[own])]
+
+    def _of_free(self) -> np.ndarray:
+        if self._free is None:
+            size = len(self._names)
+            self._free = np.empty((2, len(self._region.scores), size))
+            for groups, outputs in self._pieces(size):
+                coordinate = partial(_coordinate, np.eye(size)[outputs, None])
+                region = self._region.take(groups)
+                with np.errstate(all="ignore"):
+                    ends = linked(region.reach(coordinate, self._ci_prob, 1), *region.links[..., outputs])[0]
+                self._free[:, groups, outputs] = np.sort(ends, axis=0)
+        return self._free
+
+    def _of_function(self, sources: Mapping[str, Any], function: Callable[..., np.ndarray]) -> np.ndarray:
+        """Each source is tangents, the number of a coordinate, or each group's constant."""
+        count = max(each.shape[1] if np.ndim(each) == 4 else 1 for each in sources.values())
+        ends = np.empty((2, len(self._region.scores), count))
+        for groups, outputs in self._pieces(count):
+            region = self._region.take(groups)
+            with np.errstate(all="ignore"):
+                some = {name: _output(region, each, groups, outputs) for name, each in sources.items()}
+                ends[:, groups, outputs] = _reach_of(region, some, function, self._ci_prob)
+        return ends
+
+    def _pieces(self, outputs: int) -> list[tuple[slice, slice]]:
+        groups, nodes, size, _ = self._region.frames.shape
+        across = max(1, _VALUES_AT_ONCE // (nodes * size))
+        down = max(1, across // outputs)
+        return [
+            (slice(i, i + down), slice(j, j + across))
+            for i in range(0, groups, down)
+            for j in range(0, outputs, across)
+        ]
+
+
+def _coordinate(own: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.einsum("...j,...j", points, own), own
+
+
+def _output(region: Region, source: Any, groups: slice, outputs: slice) -> Output:
+    size = region.frames.shape[-1]
+    if np.ndim(source) == 0:
+        return lambda values: (values[..., source], np.eye(size)[source])
+    if np.ndim(source) == 1:
+        return lambda values: (source[groups, None, None] + np.zeros(values.shape[:-1]), np.zeros(size))
+    at, positive = region.values(region.frames[:, None, :, -1])[0], is_positive(region.links)[:, None, None]
+    return lambda values: tangent(source[groups, outputs], at, positive, values)
+
+
+def _reach_of(region: Region, outputs: Mapping[str, Output], function: Any, ci_prob: float) -> np.ndarray:
+    """A function is followed in logs, where it bends less, unless it turns out to be negative somewhere."""
+    is_node, signed = ~np.isnan(region.scores[:, None]), np.zeros((1, 1, 1), bool)
+
+    def quantity(points: np.ndarray, in_logs: bool) -> tuple[np.ndarray, np.ndarray]:
+        nonlocal signed
+        values, slopes = region.values(points)
+        found = {name: output(values) for name, output in outputs.items()}
+        arguments = {name: value for name, (value, _) in found.items()}
+        here, gradient = function(arguments), np.zeros(slopes.shape[-1])
+        for name, (value, of_value) in found.items():
+            if of_value.any():
+                step = _STEP * np.fmax(np.linalg.norm(of_value * slopes, axis=-1), _STEP * np.abs(value))
+                slope = (function(arguments | {name: value + step}) - here) / step
+                gradient = gradient + np.nan_to_num(slope, posinf=0, neginf=0)[..., None] * of_value
+        signed = signed | ((here < 0) & is_node).any(axis=-1, keepdims=True)
+        size = np.abs(here).clip(_TINY, _HUGE)  # only a gradient's direction counts
+        return np.log(size) if in_logs else np.sign(here) * size, gradient * slopes / size[..., None]
+
+    ends = np.exp(region.reach(partial(quantity, in_logs=True), ci_prob, _ROUNDS))
+    ends = np.where(ends > 2 * _TINY, np.where(ends < _HUGE / 2, ends, np.inf), 0.0)
+    if signed.any():
+        ends = np.where(
+            signed[..., 0], region.reach(partial(quantity, in_logs=False), ci_prob, _ROUNDS), ends
+        )
+    return ends
+
+
+def _with_mode(ends: np.ndarray, mode: np.ndarray) -> np.ndarray:
+    return np.array([np.minimum(ends[0], mode), np.maximum(ends[1], mode)])
