@@ -7,6 +7,7 @@ import pytest
 from family_table import FAMILIES, every_family, in_scipy
 from observing import KINDS, observe
 from scipy import optimize
+from support import few_or_many, fit_each, varied_samples
 
 import shiftfit as sf
 from shiftfit.graphs import evaluate
@@ -87,6 +88,21 @@ def test_the_unit_changes_nothing_and_quantities_match_scipy(family):
         sf.quantities(mode, quantiles=0.1, survival=500, hazard=500)["map"], expected, rtol=1e-7
     )
     np.testing.assert_allclose(1000 * sf.quantities(moved, quantiles=0.1)["map"], expected[:3], rtol=1e-6)
+
+
+@few_or_many(1500, 100_000)
+def test_a_clear_peak_of_the_weibulls_default_priors_is_the_highest(count, monkeypatch):
+    rng = np.random.default_rng(1)
+    samples = varied_samples(count, seed=1, largest=200)
+    # Some have two humps, and some no shift.
+    samples[::2] = [y + rng.uniform(0, 300) * (rng.random(len(y)) < rng.random()) for y in samples[::2]]
+    samples[::3] = [y - 300 for y in samples[::3]]
+    quick = fit_each(samples, checks=False)
+    monkeypatch.setattr("shiftfit.declarations.priors.FromPriors.has_single_peak", False)
+    scanned = fit_each(samples, checks=False)
+    print(quick["status"].iloc[:, 0].value_counts().to_dict())
+    assert quick["status"].equals(scanned["status"])
+    assert not ((quick["map"] - scanned["map"]).abs() > 0.01 * quick["se"]).any(axis=None)
 
 
 def test_pymcs_own_exgaussian_is_recognised():

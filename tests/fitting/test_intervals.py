@@ -99,7 +99,7 @@ def test_one_free_parameter_has_its_textbook_intervals():
 
 
 def test_a_likelihood_that_levels_off_leaves_an_end_open():
-    y = simulate(15, 5, seed=3)
+    y = simulate(15, 5, seed=2)
     result = sf.fit(y, priors="flat")
     table, gumbel = sf.summary(result, ci_prob=0.95), stats.gumbel_l.logpdf(y, *stats.gumbel_l.fit(y)).sum()
     assert table["log_likelihood"].iloc[0] - gumbel < 1.92

@@ -90,6 +90,8 @@ class CompiledDeclaration:
         """`names` are the columns to pass it. `example` is a group that can be fitted."""
         self._declaration, self._names = declaration, names
         built_in = declaration if isinstance(declaration, FromPriors) else None
+        # Rounding, like any other option, can put a second peak at the edge of the smallest value.
+        self.has_single_peak = built_in is not None and built_in.has_single_peak and len(names) == 1
         self._shared = {name: groups.is_shared(name) for name in names[1:]}
         try:
             self.example = self._declared_once()

@@ -17,7 +17,7 @@ from shiftfit._compat.pytensor import to_numba
 from shiftfit.compiled import layout
 
 # A Hessian of this many operations compiles in about 3 s, and of twice as many in a minute.
-_MOST_OPERATIONS, _MOST_PARAMETERS = 160, 5
+_MOST_OPERATIONS, _MOST_PARAMETERS = 150, 5
 _LOOPING = (pytensor.scalar.GammaInc, pytensor.scalar.GammaIncC, pytensor.scalar.BetaInc)
 
 

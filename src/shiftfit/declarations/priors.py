@@ -78,6 +78,11 @@ class FromPriors:
         """Whether the priors assume too little to fight any data."""
         return self.is_default or self.key == self.choose(self.family_name, None, preset=LIFETIMES).key
 
+    @property
+    def has_single_peak(self) -> bool:
+        """Whether a clear interior peak can be taken for the only one. Other priors and families can leave two."""
+        return self.key == self.choose("weibull", None).key
+
     def with_contaminants(self) -> "FromPriors":
         return FromPriors(self.family_name, {**self.priors, **prior_on_share(True)})
 

@@ -13,17 +13,14 @@ LABELS = {"mu": "μ (mean past the shift)", "lam": "λ (shape)", "alpha": "α (s
 REAL = ("alpha",)
 IN_DATA_UNITS = ("mu",)
 BOUNDED = True
-# Skewed data put no limit on μ, so its prior is narrower than another family's on its scale.
-DEFAULT_PRIORS = {
-    "mu": "exp(StudentT(8, log(1.5 * sd), sigma=1.8))",
-    "lam": "exp(StudentT(4, log(3 * sd), sigma=2.2))",
-}
+# Skewed data put no limit on μ, so its prior has a lighter tail than another family's on its scale.
+DEFAULT_PRIORS = {"mu": "exp(Normal(log(2 * sd), 1.4))", "lam": "exp(StudentT(4, log(5 * sd), sigma=2.8))"}
 PRESET_PRIORS = {
-    "response_times": {"lam": "exp(StudentT(3, log(4 * sd), sigma=0.9))"},
-    "lifetimes": {
-        "mu": "exp(StudentT(8, log(3 * sd), sigma=2.5))",
-        "lam": "exp(StudentT(4, log(5 * sd), sigma=4))",
+    "response_times": {
+        "mu": "exp(Normal(log(2 * sd), 1))",
+        "lam": "exp(StudentT(3, log(4 * sd), sigma=0.9))",
     },
+    "lifetimes": {"mu": "exp(Normal(log(3 * sd), 2))", "lam": "exp(StudentT(4, log(10 * sd), sigma=4.5))"},
 }
 _NEARLY_MEET = 3e-4  # about where the errors of the survival's two forms are equal
 _LOG_RANGE = 30.0  # quantiles are sought within 10¹³ times the mean

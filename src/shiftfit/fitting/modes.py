@@ -21,11 +21,13 @@ _ROUNDINGS = 8  # a search keeps a few of these inside a limit
 _STEP = 1e-4  # in standard errors, for the slope of a derived quantity
 
 
-def modes(batch: Batch, with_intervals: bool = False, with_cells: bool = False) -> Fitted:
+def modes(
+    batch: Batch, with_intervals: bool = False, single_peak: bool = False, with_cells: bool = False
+) -> Fitted:
     objective = batch.objective
     plain = objective.scalar_shift and set(objective.likelihoods[0].observation.present()) <= {"right"}
     effort = mode.SCAN_LIKELIHOOD if plain and has_flat_priors(objective.model) else mode.SCAN
-    status, point, root, _ = search(batch, effort)
+    status, point, root, _ = search(batch, mode.SINGLE_PEAK if single_peak else effort)
     if objective.likelihoods and (status == mode.AT_MINIMUM).any():
         # With nothing left beside the minimum, the density grows without limit as the scale shrinks.
         limits = batch.event_limits()

@@ -62,9 +62,9 @@ class _Job:
             if not isinstance(batch, Batch):
                 put(fitted, rows, statuses.invalid(batch))
             elif self.run.method == "map" and len(rows) == len(members):
-                return modes.modes(batch, self.run.with_intervals)
+                return modes.modes(batch, self.run.with_intervals, self.compiled.has_single_peak)
             elif self.run.method == "map":
-                put(fitted, rows, modes.modes(batch, self.run.with_intervals))
+                put(fitted, rows, modes.modes(batch, self.run.with_intervals, self.compiled.has_single_peak))
             else:
                 for i, row in enumerate(rows):
                     put(fitted, [row], self._posterior(batch.take([i]), int(members[row])))

@@ -15,7 +15,7 @@ import pytensor.tensor as pt
 from pytensor.compile import SharedVariable
 from pytensor.graph import Constant, ancestors, vectorize_graph
 from pytensor.graph.traversal import toposort
-from pytensor.scalar import Cast, Second
+from pytensor.scalar import Cast, Clip, Second
 from pytensor.tensor import TensorVariable as Tensor
 from pytensor.tensor.elemwise import Elemwise
 
@@ -102,6 +102,8 @@ def _ufunc(node: Any) -> Any:
     scalar_op = node.op.scalar_op if isinstance(node.op, Elemwise) else None
     if isinstance(scalar_op, Second | Cast):  # which PyTensor would run value by value
         return lambda *given: np.broadcast_arrays(*given)[-1].astype(node.outputs[0].dtype)
+    if isinstance(scalar_op, Clip) and node.outputs[0].dtype == node.inputs[0].dtype == "float64":
+        return lambda value, low, high: np.where(value < low, low, np.minimum(value, high))
     name, arity, _ = getattr(scalar_op, "nfunc_spec", None) or ("", -1, 0)
     if arity != len(node.inputs) or (function := getattr(np, name, None)) is None:
         return None

@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from statistics import NormalDist
 from typing import Any
 
@@ -17,7 +19,7 @@ LINKS = IDENTITY, EXPONENTIAL, LOGISTIC = range(3)  # a variable is origin + uni
 _ROUNDS = 3  # of turning towards a curved quantity's gradient
 _STEP = 1e-6  # of a family's parameter, for a quantity's slope
 _TINY, _HUGE = 1e-200, 1e200
-_VALUES_AT_ONCE = 1_000_000  # 8 MB an array
+_VALUES_AT_ONCE, _THREADS = 150_000, 4  # about a megabyte an array; more threads would wait for NumPy
 
 # For values of the free variables: an output's value, and its gradient in them.
 Output = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -135,35 +137,39 @@ class Intervals:
     def _of_free(self) -> np.ndarray:
         if self._free is None:
             size = len(self._names)
-            self._free = np.empty((2, len(self._region.scores), size))
-            for groups, outputs in self._pieces(size):
-                coordinate = partial(_coordinate, np.eye(size)[outputs, None])
-                region = self._region.take(groups)
-                with np.errstate(all="ignore"):
-                    ends = linked(region.reach(coordinate, self._ci_prob, 1), *region.links[..., outputs])[0]
-                self._free[:, groups, outputs] = np.sort(ends, axis=0)
+
+            def of_some(region: Region, _: slice, outputs: slice) -> np.ndarray:
+                ends = region.reach(partial(_coordinate, np.eye(size)[outputs, None]), self._ci_prob, 1)
+                return np.sort(linked(ends, *region.links[..., outputs])[0], axis=0)
+
+            self._free = self._in_pieces(size, of_some)
         return self._free
 
     def _of_function(self, sources: Mapping[str, Any], function: Callable[..., np.ndarray]) -> np.ndarray:
         """Each source is tangents, the number of a coordinate, or each group's constant."""
         count = max(each.shape[1] if np.ndim(each) == 4 else 1 for each in sources.values())
-        ends = np.empty((2, len(self._region.scores), count))
-        for groups, outputs in self._pieces(count):
-            region = self._region.take(groups)
-            with np.errstate(all="ignore"):
-                some = {name: _output(region, each, groups, outputs) for name, each in sources.items()}
-                ends[:, groups, outputs] = _reach_of(region, some, function, self._ci_prob)
-        return ends
 
-    def _pieces(self, outputs: int) -> list[tuple[slice, slice]]:
+        def of_some(region: Region, groups: slice, outputs: slice) -> np.ndarray:
+            some = {name: _output(region, each, groups, outputs) for name, each in sources.items()}
+            return _reach_of(region, some, function, self._ci_prob)
+
+        return self._in_pieces(count, of_some)
+
+    def _in_pieces(self, outputs: int, compute: Callable[[Region, slice, slice], np.ndarray]) -> np.ndarray:
         groups, nodes, size, _ = self._region.frames.shape
         across = max(1, _VALUES_AT_ONCE // (nodes * size))
-        down = max(1, across // outputs)
-        return [
-            (slice(i, i + down), slice(j, j + across))
-            for i in range(0, groups, down)
-            for j in range(0, outputs, across)
-        ]
+        down, ends = max(1, across // outputs), np.empty((2, groups, outputs))
+
+        def fill(corner: tuple[int, int]) -> None:
+            rows, columns = slice(corner[0], corner[0] + down), slice(corner[1], corner[1] + across)
+            with np.errstate(all="ignore"):
+                ends[:, rows, columns] = compute(self._region.take(rows), rows, columns)
+
+        first, *others = product(range(0, groups, down), range(0, outputs, across))
+        fill(first)  # which compiles what the threads need
+        with ThreadPoolExecutor(_THREADS) as pool:
+            list(pool.map(fill, others))
+        return ends
 
 
 def _coordinate(own: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,16 +8,20 @@ import numpy as np
 from shiftfit._compat.numba import inner, outer
 from shiftfit.compiled.layout import Problem
 from shiftfit.solvers import profile
-from shiftfit.solvers.newton import FINE, climb, root_of_covariance
+from shiftfit.solvers.newton import COARSE, FINE, climb, root_of_covariance, settle
 from shiftfit.solvers.search_state import LINEAR, WALL, Search, natural, start, states_of
 
 STATUSES = np.array(["ok", "at_bound", "at_minimum", "no_mode"], dtype=object)
 OK, AT_BOUND, AT_MINIMUM, NO_MODE = range(4)
-# How hard to search: along the whole shift; the same, without priors; or not at all.
-SCAN, SCAN_LIKELIHOOD, CLIMB_ONLY = range(3)
+# How hard to search: along the whole shift; the same, without priors; only if Newton's method finds no
+# interior peak that stands well above the far limit; or not at all.
+SCAN, SCAN_LIKELIHOOD, SINGLE_PEAK, CLIMB_ONLY = range(4)
 
 _MOST_FULLY_SCANNED = 30  # parameters; among more, only the shifts that slide to their minimum are scanned
 _NEAREST_CLIMB = -7  # the log of a gap in sds: a first climb stays above this, clear of the pole
+# A peak is the only one if it has this curvature in the log of the gap and stands this far above the far limit, found
+# roughly; or if its parabola has fallen this far there.
+_SHARP, _CLEARLY, _ROUGH, _OUT_OF_REACH = 0.5, 1.5, 0.3, 200.0
 _LEVEL = 1e-6  # with less slope than this at a limit of 0, the density has levelled off there
 
 
@@ -55,6 +59,9 @@ def _search(search: Search, effort: int, trail: np.ndarray) -> tuple[int, float]
         shifts += states[i].bounded
     if effort == CLIMB_ONLY:
         return NO_MODE, _climb_short_of_poles(search)
+    height = _lone_peak(search, trail) if effort == SINGLE_PEAK and shifts == 1 else np.nan
+    if not math.isnan(height):
+        return OK, height
     if shifts > 1:
         _climb_short_of_poles(search)
         # One pole would distort what the groups share, and so the other groups' scans.
@@ -91,6 +98,29 @@ def _climb_short_of_poles(search: Search) -> float:
         if way == 1:
             height = climb(search, FINE)
     return height
+
+
+@inner
+def _lone_peak(search: Search, trail: np.ndarray) -> float:
+    """The height of the peak that a climb finds. NaN, with the search back at its start, if it may have a rival."""
+    states, axis = search.states, 0
+    for i in range(len(states)):
+        trail[0, i], axis = states[i].x, i if states[i].bounded else axis
+    height = _climb_short_of_poles(search)
+    for i in range(len(states)):
+        trail[1, i], height = states[i].x, height if states[i].active else np.nan
+    _, _, curvature = settle(search, axis, states[axis].x, COARSE)
+    if (
+        not math.isnan(height)
+        and -curvature * (states[axis].ceiling - states[axis].x) ** 2 / 2 < _OUT_OF_REACH
+    ):
+        is_lone = (
+            -curvature > _SHARP and settle(search, axis, states[axis].ceiling, _ROUGH)[0] < height - _CLEARLY
+        )
+        height = height if is_lone else np.nan
+    for i in range(len(states)):
+        states[i].x, states[i].tangent = trail[0 if math.isnan(height) else 1, i], 0.0
+    return height if math.isnan(height) else climb(search, FINE)
 
 
 @inner

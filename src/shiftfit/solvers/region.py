@@ -19,7 +19,8 @@ from shiftfit.solvers.search_state import LINEAR, Search, place_at, start, state
 NODES, REACH = 20, 4.5  # the second in scores
 MOST_MARCHED = 30  # parameters. Among more, the region is the normal one of the search's coordinates.
 # A depth of 7 holds any interval up to 99.9%. Likelihood ratios are compared with other programs', so get more care.
-_OF_POSTERIOR = Pace(depth=7.0, first=0.8, fall=1.2, stride=0.4, tolerance=0.05)
+_OF_POSTERIOR = Pace(depth=7.0, first=0.8, fall=1.2, stride=0.4, tolerance=0.1)
+_OF_ITS_LAYERS = Pace(depth=6.0, first=1.0, fall=1.7, stride=0.5, tolerance=0.15)
 _OF_LIKELIHOOD = Pace(depth=7.0, first=0.4, fall=0.7, stride=0.25, tolerance=COARSE)
 _DEEP_ENOUGH = 4.0  # a marginal that falls by less than this is improper
 _TO_THE_POLE = 40.0  # in logs of the gap
@@ -49,8 +50,9 @@ def find_regions(problem: Problem, modes: np.ndarray, flat: bool) -> Regions:
     shapes = (nodes, size, size), (marched, knots, marched, marched)
     scores, frames, inside = np.full((groups, nodes), np.nan), *(np.zeros((groups, *each)) for each in shapes)
     regions = Regions(scores, frames, inside, np.zeros(groups, bool), states)
+    paces = (_OF_LIKELIHOOD, _OF_LIKELIHOOD), (_OF_POSTERIOR, _OF_ITS_LAYERS)
     rows = march.empty_rows(size, march.MOST_STEPS if size <= MOST_MARCHED else 0)
-    _find_regions(problem, modes, flat, (_OF_LIKELIHOOD, _OF_POSTERIOR), rows, regions)
+    _find_regions(problem, modes, flat, paces, rows, regions)
     return regions
 
 
@@ -74,15 +76,15 @@ def _find_regions(problem: Problem, modes: Any, flat: bool, paces: Any, rows: Ro
 
 
 @inner
-def _trace(search: Search, pace: Pace, rows: Rows, base: Any, scores: Any, frames: Any, inside: Any) -> bool:
+def _trace(search: Search, paces: Any, rows: Rows, base: Any, scores: Any, frames: Any, inside: Any) -> bool:
     states, top = search.states, len(search.states) - 1
     width = march.reach_peak(search, top) if search.jacobian else _width_at_mode(search, top)
     if math.isnan(width):
         return False
     if len(scores) == 2:
-        return _normal(search, width, pace, rows, scores, frames)
+        return _normal(search, width, paces[0], rows, scores, frames)
     for axis in range(top, -1, -1):
-        on_edge = _leave_edge(search, axis)
+        on_edge, pace = _leave_edge(search, axis), paces[int(axis < top)]
         first, last = march.march(search, axis, 1.0 if on_edge else width, pace, rows, not on_edge)
         if last <= first or (search.jacobian and march.fall_at_ends(rows, first, last) < _DEEP_ENOUGH):
             for earlier in range(min(axis + 1, top)):
