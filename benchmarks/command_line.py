@@ -25,19 +25,16 @@ def process(*command, repeats=3):
 def commands(folder):
     trials, out = folder / "trials.csv", folder / "out.csv"
     fit = [Path(sys.executable).with_name("shiftfit"), "fit", trials, "--column", "rt", "--by", "group"]
+    modes = [*fit, "--method", "map", "--out", out]
     importing = process(sys.executable, "-c", "import pymc")
     table(weibull(312, 55).round()).to_csv(trials, index=False)
-    yield Row(
-        "`shiftfit fit`, modes of 312 cells to a CSV", "`import pymc`", process(*fit, "--out", out), importing
-    )
+    yield Row("`shiftfit fit`, modes of 312 cells to a CSV", "`import pymc`", process(*modes), importing)
     report = process(*fit, "--report", folder / "report.html", repeats=2)
     yield Row("The same with posteriors and a report", "`import pymc`", report, importing)
     yield Row("`shiftfit --help`", "`import pymc`", process(fit[0], "--help"), importing)
     table([weibull(n).round(1) for n in rng.integers(80, 120, 5000)]).to_csv(trials, index=False)
     theirs = process(sys.executable, "-c", _BY_HAND, trials, out, repeats=1)
-    yield Row(
-        "`shiftfit fit`, 500,000 rows in 5,000 groups", "pandas, SciPy", process(*fit, "--out", out), theirs
-    )
+    yield Row("`shiftfit fit`, 500,000 rows in 5,000 groups", "pandas, SciPy", process(*modes), theirs)
 
 
 def plots(folder):

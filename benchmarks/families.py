@@ -35,6 +35,7 @@ def modes(family, censored):
     samples = np.minimum(population.rvs((10_000, 32), random_state=rng), deadline)
     trials = table(samples)
     options = {"family": family, "priors": "flat", "censored": trials["rt"] == deadline, "progressbar": False}
+    options["checks"] = False
     first, _ = timed(lambda: sf.fit(trials, "rt", by="group", **options))
     ours, _ = timed(lambda: sf.summary(sf.fit(trials, "rt", by="group", **options)))
     peers = {
@@ -106,9 +107,7 @@ def rounded_and_trimmed():
 
 
 def special(kind, samples, options, for_surpyval):
-    ours, _ = timed(
-        lambda: sf.summary(sf.fit(table(samples), "rt", by="group", progressbar=False, **options)), 3
-    )
+    ours, _ = timed(lambda: sf.summary(sf.fit(table(samples), "rt", by="group", checks=False, **options)), 3)
     theirs = scaled(quietly(lambda y: surpyval.Weibull.fit(**for_surpyval(y), offset=True)), samples, 10)
     return Row(f"Modes, 2,000 groups of 32: weibull, {kind}", "surpyval", ours, theirs)
 
@@ -117,7 +116,7 @@ def contaminants():
     samples = np.hstack([weibull(300, 196), rng.uniform(0, 300, (300, 4))])
 
     def fit():
-        return sf.summary(sf.fit(table(samples), "rt", by="group", contaminants=True, progressbar=False))
+        return sf.summary(sf.fit(table(samples), "rt", by="group", contaminants=True, checks=False))
 
     def peer(y):
         with pm.Model():

@@ -48,8 +48,10 @@ def modes():
         ("1,000 groups of 1,000", weibull(1000, 1000), None),
         ("3,000 groups of 10 to 300", ragged, None),
     ]:
-        ours, note, _ = fit(samples, priors=priors)
-        yield Row(f"Modes, {work}", "SciPy", ours, scipy_modes(samples), note)
+        ours, note, _ = fit(samples, priors=priors, checks=False)
+        yield Row(f"Modes, {work}", "SciPy", ours, theirs := scipy_modes(samples), note)
+        if priors is None:
+            yield Row("The same with intervals and checks", "SciPy", fit(samples)[0], theirs)
     samples = weibull(30, 32)
     ours, _ = timed(lambda: sf.summary(sf.fit(weibull(32), priors=own_priors())), 30)
     yield Row("A second `fit` of one sample", "SciPy", ours, scipy_modes(samples) / len(samples))

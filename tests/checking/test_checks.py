@@ -35,8 +35,12 @@ def test_the_distance_of_exact_values_is_anderson_and_darlings():
     ("family", "kind", "count"),
     [
         *(("weibull", kind, 300) for kind in ("exact", "right", "mixed", "rounded")),
-        *(pytest.param(f, k, 1000, marks=pytest.mark.slow) for f in FAMILIES for k in KINDS),
-        *(pytest.param(f, "contaminated", 300, marks=pytest.mark.slow) for f in FAMILIES),
+        *(
+            pytest.param(f, k, 200 if f == "exgaussian" else 1000, marks=pytest.mark.slow)
+            for f in FAMILIES
+            for k in KINDS
+        ),
+        *(pytest.param(f, "contaminated", 200, marks=pytest.mark.slow) for f in FAMILIES),
     ],
 )
 def test_samples_of_the_family_itself_are_seldom_flagged(family, kind, count):

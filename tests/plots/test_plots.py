@@ -257,3 +257,12 @@ def test_intervals_share_their_mass_where_they_overlap():
     assert found.mass == pytest.approx([0.25, 0.5, 0.25])
     assert np.ravel(found.points()) == pytest.approx([2.5, 0.5])
     assert found.histogram(np.array([2, 2.5, 4])) == pytest.approx([0.5, 0.25 / 1.5])
+
+
+def test_a_scale_that_spans_many_powers_of_ten_is_drawn_in_logs():
+    y = np.r_[3.0, 40, 95, np.full(500, 100.0)]
+    result = sf.fit(y, censored=y == 100, method="quadrature", random_seed=1)
+    axes = sf.plot_posterior(result).get_target("beta", {})
+    [median] = [line.get_xdata()[0] for line in axes.lines if line.get_label() == "median"]
+    assert axes.get_xlabel() == "log₁₀ β (scale)"
+    assert 10**median == pytest.approx(np.median(result.posterior["beta"]))

@@ -7,7 +7,7 @@ import numpy as np
 
 from shiftfit.checking import findings
 from shiftfit.fitting import other_families
-from shiftfit.fitting.modes import NO_THRESHOLD
+from shiftfit.messages import in_words
 from shiftfit.results.reader import Result
 
 
@@ -16,8 +16,8 @@ class Notice(NamedTuple):
     entries: list[tuple[str, str]]  # each group's label, and its sentences
 
 
-def group_names(result: Result) -> list[str]:
-    return [", ".join(map(str, labels)) for labels in zip(*result.group_labels.values(), strict=True)] or [""]
+def _group_names(result: Result) -> list[str]:
+    return in_words(result.group_labels) if result.by else [""]
 
 
 def of_checks(results: Sequence[Result]) -> list[Notice]:
@@ -26,7 +26,7 @@ def of_checks(results: Sequence[Result]) -> list[Notice]:
     for diagnostics in (result.diagnostics for result in results if "finding" in result.diagnostics):
         for group in np.flatnonzero(diagnostics["finding"] != "").tolist():
             found[group] = diagnostics["check"][group], diagnostics["finding"][group]
-    names, ordered = group_names(results[-1]), sorted(found.items())
+    names, ordered = _group_names(results[-1]), sorted(found.items())
     by_label = {
         label: [(names[g], text) for g, (check, text) in ordered if check == label]
         for label in findings.LABELS
@@ -35,14 +35,14 @@ def of_checks(results: Sequence[Result]) -> list[Notice]:
 
 
 def of_statuses(results: Sequence[Result]) -> list[Notice]:
-    """One for each reason, the commonest first. A shift of 0 is an answer like any other."""
-    groups, names = dict[str, dict[str, str]](), group_names(results[-1])
+    """One for each reason, the commonest first."""
+    groups, names = dict[str, dict[str, str]](), _group_names(results[-1])
     for result in results:
         reasons = result.diagnostics["reason"]
         said = result.diagnostics.get("finding", np.full(len(reasons), ""))
         for group in np.flatnonzero(reasons != said):
-            if (reason := reasons[group].removeprefix(said[group]).strip()) != NO_THRESHOLD:
-                groups.setdefault(reason, {})[names[group]] = reason
+            reason = reasons[group].removeprefix(said[group]).strip()
+            groups.setdefault(reason, {})[names[group]] = reason
     return sorted((Notice("", list(each.items())) for each in groups.values()), key=lambda n: -len(n.entries))
 
 

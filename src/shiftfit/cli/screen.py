@@ -28,11 +28,7 @@ def show_notices(notices: list[Notice], subject: str = "") -> None:
     for title, entries in notices[:_MOST_NOTICES]:
         (first, text), count = entries[0], len(entries)
         named = first if title else "; ".join(name for name, _ in entries[:_MOST_NAMED])
-        where = (
-            f"{count:,} groups, such as {named}"
-            if count > (1 if title else _MOST_NAMED)
-            else f"Group {named}"
-        )
+        where = f"{count:,} groups, such as {named}" if count > (1 if title else _MOST_NAMED) else named
         heading = [subject, f"Check failed ({title})" * bool(title), where * bool(first)]
         print(printable("\n" + ": ".join(filter(None, [*heading, text]))))
     if len(notices) > _MOST_NOTICES:

@@ -13,7 +13,7 @@ REAL = ("alpha",)
 IN_DATA_UNITS = ("beta",)
 BOUNDED = True
 DEFAULT_PRIORS = {
-    "gamma": "exp(StudentT(4, log(3), sigma=1.3))",
+    "gamma": "exp(StudentT(4, log(1.8), sigma=2))",
     "beta": "exp(StudentT(3, log(sd), sigma=10))",
 }
 PRESET_PRIORS = {
@@ -21,7 +21,7 @@ PRESET_PRIORS = {
         "gamma": "exp(StudentT(3, log(3.5), sigma=0.55))",
         "beta": "exp(StudentT(3, log(0.6 * sd), sigma=1.5))",
     },
-    "lifetimes": {"gamma": "exp(StudentT(4, log(5), sigma=2.4))"},
+    "lifetimes": {"gamma": "exp(StudentT(4, log(6), sigma=2.8))"},
 }
 _LEAST_LOG_TAIL = -230  # below this, the tail's square would underflow in a second derivative
 _STEP = 2e-4  # of a central difference in the shape: it balances rounding and bias

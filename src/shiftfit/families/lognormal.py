@@ -12,13 +12,13 @@ LABELS = {"mu": "μ (log median)", "sigma": "σ (shape)", "alpha": "α (shift)"}
 REAL = ("mu", "alpha")
 IN_DATA_UNITS = ()
 BOUNDED = True
-DEFAULT_PRIORS = {"mu": "StudentT(3, log(sd), sigma=10)", "sigma": "exp(StudentT(4, log(0.6), sigma=0.8))"}
+DEFAULT_PRIORS = {"mu": "StudentT(3, log(sd), sigma=10)", "sigma": "exp(StudentT(4, log(0.7), sigma=1))"}
 PRESET_PRIORS = {
     "response_times": {
         "mu": "StudentT(3, log(1.5 * sd), sigma=1.5)",
         "sigma": "exp(StudentT(3, log(0.55), sigma=0.35))",
     },
-    "lifetimes": {"sigma": "exp(StudentT(4, log(0.45), sigma=1.4))"},
+    "lifetimes": {"sigma": "exp(StudentT(4, log(0.4), sigma=1.5))"},
 }
 
 

@@ -12,7 +12,7 @@ REAL = ("alpha",)
 IN_DATA_UNITS = ("beta",)
 BOUNDED = True
 DEFAULT_PRIORS = {
-    "gamma": "exp(StudentT(4, log(2), sigma=0.8))",
+    "gamma": "exp(StudentT(4, log(1.5), sigma=1.1))",
     "beta": "exp(StudentT(3, log(sd), sigma=10))",
 }
 PRESET_PRIORS = {

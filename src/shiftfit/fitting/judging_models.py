@@ -29,11 +29,11 @@ _MOST_NAMED = 3  # shifts, in one reason
 def add_checks(
     diagnostics: Arrays, model: pm.Model, prepared: Sequence[Prepared], draws: xr.Dataset, mode: Any
 ) -> str:
-    """`mode` is the model's mode with its diagnostics, where that is at hand. Returns a warning, if one is due."""
+    """`mode` is the model's mode with its diagnostics, where that is at hand: it may be the draws. Returns a warning, if one is due."""
     found, preset, is_mode = (
         Findings(1),
         presets.of_model(model),
-        draws.sizes["chain"] * draws.sizes["draw"] == 1,
+        mode is not None and mode[1] is diagnostics,
     )
     in_cells = [_in_cells(model, each, draws) for each in prepared]
     if not prepared or any(each is None for each in in_cells):

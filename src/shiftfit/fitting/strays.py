@@ -14,7 +14,7 @@ from shiftfit.results.writer import Arrays
 
 # Allowing for strays must gain this in log likelihood, and the second over the number of events. Clean samples of any
 # family do so at most about once in 100 times.
-_GAIN, _IN_SMALL_SAMPLES = 4.0, 25.0
+_GAIN, _IN_SMALL_SAMPLES = 4.0, 35.0
 _HELD_DOWN = 1 / 3  # of the way from the shift to the median: a smaller move is a misfit at the leading edge
 
 

@@ -17,6 +17,7 @@ from shiftfit.plots import drawing
 from shiftfit.results.reader import Result
 
 _MOST_GROUPS = 6  # of three parameters each, which fill a page
+_LONG_TAIL = 15  # times the middle 80% of the draws: with one so long, a parameter is drawn in logs
 _SAMPLE_DIMS = ("chain", "draw")
 
 
@@ -193,6 +194,10 @@ def _parameters(posterior: Result, mode: Result | None, var_names: Any, coords: 
             # ArviZ keeps panels in a DataTree, where a slash is a path.
             key = (f"{name}[{element}]" if element else name).replace("/", "∕")
             title = titles[name] if uses[titles[name]] == 1 else f"{titles[name]}: {name}"
+            low, high = np.quantile(values, [0.1, 0.9])
+            if values.min() > 0 and values.max() - high > _LONG_TAIL * (high - low) and "shift" not in title:
+                title, values = f"log₁₀ {title}", np.log10(values)
+                marks = {mark: float(np.log10(value)) for mark, value in marks.items() if value > 0}
             parameters.append(_Parameter(key, f"{title}\n{element}".strip(), values, marks))
     if not parameters:
         raise ValueError("Nothing to draw: the chosen parameters are fixed, or could not be fitted.")
