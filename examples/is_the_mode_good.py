@@ -1,4 +1,4 @@
-"""The paper's closing question, by simulation: is the mode a good estimate for other families?"""
+"""The paper's closing question, by simulation: is the mode a good estimate in each family?"""
 
 import pandas as pd
 
@@ -12,11 +12,20 @@ TRUTHS = {
     "exgaussian": {"sigma": 40, "nu": 102, "mu": 390},
 }
 
+OPTIONS = {"estimators": ["mode", "median"], "replications": 500, "random_seed": 1}
+
+papers = [{"gamma": gamma, "beta": 100, "alpha": 300} for gamma in (1.5, 2, 2.5)]
+studies = {
+    str(preset): sf.recovery(papers, [8, 32, 128], preset=preset, **OPTIONS)
+    for preset in (None, "response_times")
+}
+studies["flat"] = sf.recovery(papers, [8, 32, 128], "flat", **OPTIONS | {"estimators": "mode"})
+overall = pd.concat(studies, names=["priors"]).xs("all", level="parameter")[["rmse", "coverage"]]
+print(overall.groupby(["n", "priors", "estimator"]).mean().round(2).to_string())
+
 rows = {}
 for family, truth in TRUTHS.items():
-    study = sf.recovery(
-        truth, [16, 128], family=family, estimators=["mode", "median"], replications=500, random_seed=1
-    )
+    study = sf.recovery(truth, [16, 128], family=family, preset="response_times", **OPTIONS)
     shift = study.xs(list(truth)[-1], level="parameter").droplevel(["truth", "prior"])
     rows[family] = shift[["rmse", "rmse_se", "coverage"]].unstack(sort=False)
 print(pd.concat(rows).round(2).to_string())

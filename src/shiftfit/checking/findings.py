@@ -9,11 +9,8 @@ from shiftfit.data.groups import Groups
 from shiftfit.declarations.presets import Preset
 from shiftfit.families import Family, shift_name
 
-LABELS = EARLY_VALUES, PRIOR_CONFLICT, MISFIT = (
-    "early_values",
-    "prior_conflict",
-    "misfit",
-)  # the likelier cause first
+# The likelier cause comes first.
+LABELS = EARLY_VALUES, PRIOR_CONFLICT, MISFIT = "early_values", "prior_conflict", "misfit"
 _MOST_NAMED = 3  # values, in one sentence
 
 

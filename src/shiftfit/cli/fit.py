@@ -19,10 +19,8 @@ from shiftfit.results.reader import Result
 _METHODS = ("map", "quadrature", "nuts")
 _FIGURES = ("fit", "groups", "shrinkage", "posterior", "pair")
 _PATIENCE, _FOR_A_GROUP, _FOR_A_VALUE = 20.0, 3e-3, 4e-5  # in seconds, for a posterior on two cores
-_IF_NOT_PLAIN, _FOR_A_PARAMETER = (
-    4,
-    10,
-)  # times as long: with costly formulas, and for each parameter past three
+# It takes so many times as long with costly formulas, and for each parameter past three.
+_IF_NOT_PLAIN, _FOR_A_PARAMETER = 4, 10
 _CELLS_SHOWN, _MOST_PAIRED = 12, 6  # a page of cells, and the parameters that ArviZ has panels for
 
 
@@ -76,6 +74,7 @@ def run(flags: argparse.Namespace) -> None:
 
 
 def _methods(flags: argparse.Namespace) -> list[str]:
+    """Those that were asked for."""
     if flags.method is None:
         return []
     methods = [name.strip().lower() for name in flags.method.split(",")]

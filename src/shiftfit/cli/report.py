@@ -33,6 +33,7 @@ _METHODS = {
 _OF_INTERVALS = (
     "Their intervals are likelihood-ratio intervals.",
     "Their intervals come from Laplace's approximation along the shift.",
+    "Their intervals come from a normal approximation.",
 )
 
 
@@ -140,7 +141,8 @@ def _methods(flags: argparse.Namespace, results: Sequence[Result]) -> str:
     ]
     sentences += [_METHODS[each.attrs["method"]].format_map(each.draws.sizes) for each in results]
     for region in filter(None, (each.part("region") for each in results)):
-        sentences.append(_OF_INTERVALS[bool(region["by_mass"].any())])
+        is_normal = region["score"].shape[-1] == 2
+        sentences.append(_OF_INTERVALS[2 if is_normal else int(region["by_mass"].any())])
     if "check" in result.diagnostics:
         sentences.append(
             "The fit was checked with the Anderson-Darling statistic, overall and at the leading edge."

@@ -1,1 +1,1 @@
-"""From a table to checked groups: one rule for ties, and one for early values."""
+"""From a table to checked groups: the rule for ties, and values that lie apart."""

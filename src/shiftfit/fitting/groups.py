@@ -64,9 +64,8 @@ def fit_groups(
         warn(f"{doubtful} of {len(groups)} posteriors are unreliable. summary says why.", SamplingWarning)
 
     where = f" in {has_strays.sum():,} of {len(groups):,} groups" * (len(groups) > 1)
-    priors = solved.compiled.priors + f"\nGuesses or lapses were found{where}, and allowed for." * int(
-        has_strays.any()
-    )
+    allowed_for = f"\nGuesses or lapses were found{where}, and allowed for." if has_strays.any() else ""
+    priors = solved.compiled.priors + allowed_for
     attrs = {"method": method, "priors": priors} | ({"preset": preset.name} if preset.name else {})
     attrs |= {"random_seed": str(random_seed)} if isinstance(random_seed, int | np.integer) else {}
     attrs |= {"sampler": posteriors.sampler_name()} if method == "nuts" else {}

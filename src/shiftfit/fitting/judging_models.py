@@ -14,7 +14,7 @@ from shiftfit.compiled.objective import has_flat_priors
 from shiftfit.data.groups import Groups
 from shiftfit.declarations import presets
 from shiftfit.declarations.preparing import Prepared
-from shiftfit.distributions.likelihoods import Likelihood
+from shiftfit.families import Family
 from shiftfit.fitting import judging, strays
 from shiftfit.fitting.solving import Run
 from shiftfit.results import cells
@@ -29,12 +29,12 @@ _MOST_NAMED = 3  # shifts, in one reason
 def add_checks(
     diagnostics: Arrays, model: pm.Model, prepared: Sequence[Prepared], draws: xr.Dataset, mode: Any
 ) -> str:
-    """`mode` is the model's mode with its diagnostics, where that is at hand: it may be the draws. Returns a warning, if one is due."""
-    found, preset, is_mode = (
-        Findings(1),
-        presets.of_model(model),
-        mode is not None and mode[1] is diagnostics,
-    )
+    """Returns a warning, if one is due.
+
+    `mode` is the model's mode with its diagnostics, where that is at hand. It may be the draws themselves.
+    """
+    found, preset = Findings(1), presets.of_model(model)
+    is_mode = mode is not None and mode[1] is diagnostics
     in_cells = [_in_cells(model, each, draws) for each in prepared]
     if not prepared or any(each is None for each in in_cells):
         return ""
@@ -46,15 +46,11 @@ def add_checks(
     if len(cases) == len(cases[0][1]) == 1:
         found = _as_one_group(model, cases[0][0], cases[0][1], mode, at_minimum, preset)
     else:
+        # A mode fits each cell a little too well, and over many small cells that would add up to a misfit.
+        fitted = sum(draws[rv.name].size for rv in model.free_RVs) * is_mode
         for each, by_cell, parameters in cases:
             _add_misfit(
-                found,
-                each.likelihood,
-                by_cell,
-                parameters,
-                preset,
-                model.free_RVs,
-                draws if is_mode else None,
+                found, each.likelihood.law.family, by_cell, parameters, preset, fitted**2 / len(by_cell.rows)
             )
             _add_early_values(found, each, preset)
     if len(cases) > 1 or len(cases[0][1]) > 1 or mode is None:
@@ -105,20 +101,11 @@ def _stated(prepared: Prepared) -> Groups:
 
 
 def _add_misfit(
-    found: Findings,
-    likelihood: Likelihood,
-    by_cell: Groups,
-    parameters: Arrays,
-    preset: Any,
-    free: Any,
-    mode: Any,
+    found: Findings, family: Family, by_cell: Groups, parameters: Arrays, preset: Any, slack: float
 ) -> None:
-    family = likelihood.law.family
     draws = [dict(zip(parameters, each, strict=True)) for each in zip(*parameters.values(), strict=True)]
     measured = [distance.measure(family.NAME, by_cell, each, pooled=True) for each in draws]
     middle = sorted(measured, key=lambda each: each.overall[0])[len(measured) // 2]
-    # A mode fits each cell a little too well, and over many small cells that would add up to a misfit.
-    slack = 0.0 if mode is None else sum(mode[rv.name].size for rv in free) ** 2 / len(by_cell.rows)
     at_edge = bool(np.median([each.at_edge[0] for each in measured]) > _MISFIT_AT_EDGE + slack)
     if at_edge or middle.overall[0] > _MISFIT + slack:
         found.add(0, findings.MISFIT, findings.of_misfit(family, middle, 0, at_edge, preset, in_cells=True))

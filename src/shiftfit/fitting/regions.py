@@ -19,7 +19,9 @@ _MOST_TERMS = 20_000_000  # in one group's tangents, 160 MB. Past that, what is 
 def around(batch: Batch, modes: np.ndarray, with_cells: bool = False) -> Fitted:
     """`with_cells` adds the family's parameters in each cell of a model."""
     objective, problem = batch.objective, batch.problem()
-    found = region.find_regions(problem, modes, has_flat_priors(objective.model))
+    found = region.find_regions(
+        problem, modes, has_flat_priors(objective.model), _shifts_come_first(objective)
+    )
     links, slots = _links(found.states), found.states["slot"][0]
     stored = {
         "score": found.scores,
@@ -60,13 +62,20 @@ def around(batch: Batch, modes: np.ndarray, with_cells: bool = False) -> Fitted:
 
 def labels(objective: Objective) -> dict[str, Any]:
     """The variable and the element that each stored coordinate stands for, and the names that are fixed."""
-    ordered = sorted(objective.variables, key=lambda variable: variable.anchor is None)
+    ordered = sorted(
+        objective.variables, key=lambda variable: variable.anchor is None and _shifts_come_first(objective)
+    )
     elements = [(each.rv.name, i) for each in ordered for i in range(each.place.stop - each.place.start)]
     return {"variables": elements, "fixed": fixed_names(objective)}
 
 
 def fixed_names(objective: Objective) -> list[str]:
     return [name for name, tensor in objective.derived.items() if not graphs.is_random(tensor)]
+
+
+def _shifts_come_first(objective: Objective) -> bool:
+    """The first coordinate is followed best. A location that bounds nothing needs that less than a width."""
+    return any(each.law.family.BOUNDED for each in objective.likelihoods)
 
 
 def _dims(rv: Any) -> list[str]:

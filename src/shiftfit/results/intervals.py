@@ -15,7 +15,7 @@ from scipy.special import expit
 
 from shiftfit.results.reader import Result
 
-LINKS = IDENTITY, EXPONENTIAL, LOGISTIC = range(3)  # a variable is origin + unit × link(coordinate)
+IDENTITY, EXPONENTIAL, LOGISTIC = range(3)  # a variable is origin + unit × link(coordinate)
 _ROUNDS = 3  # of turning towards a curved quantity's gradient
 _STEP = 1e-6  # of a family's parameter, for a quantity's slope
 _TINY, _HUGE = 1e-200, 1e200

@@ -18,16 +18,14 @@ from shiftfit.solvers.search_state import LINEAR, Search, place_at, start, state
 
 NODES, REACH = 20, 4.5  # the second in scores
 MOST_MARCHED = 30  # parameters. Among more, the region is the normal one of the search's coordinates.
-# A depth of 7 holds any interval up to 99.9%. Likelihood ratios are compared with other programs', so get more care.
+# A depth of 7 holds any interval up to 99.5%. Likelihood ratios are compared with other programs', so get more care.
 _OF_POSTERIOR = Pace(depth=7.0, first=0.8, fall=1.2, stride=0.4, tolerance=0.1)
 _OF_ITS_LAYERS = Pace(depth=6.0, first=1.0, fall=1.7, stride=0.5, tolerance=0.15)
 _OF_LIKELIHOOD = Pace(depth=7.0, first=0.4, fall=0.7, stride=0.25, tolerance=COARSE)
 _DEEP_ENOUGH = 4.0  # a marginal that falls by less than this is improper
 _TO_THE_POLE = 40.0  # in logs of the gap
-_OFF_THE_EDGE, _LOG_STEP = (
-    0.02,
-    2.0,
-)  # a profile is level near its edge, and is followed from where it has this slope
+# A profile is level near its edge. It is followed from where it has this slope, which is sought in such steps.
+_OFF_THE_EDGE, _LOG_STEP = 0.02, 2.0
 _BY_POSITION = 0.3  # of a log, as against a score, in telling how near two rows are
 
 
@@ -41,9 +39,9 @@ class Regions(NamedTuple):
     states: np.ndarray
 
 
-def find_regions(problem: Problem, modes: np.ndarray, flat: bool) -> Regions:
+def find_regions(problem: Problem, modes: np.ndarray, flat: bool, shifts_first: bool) -> Regions:
     """A group whose mode is NaN gets no nodes."""
-    states = states_for_marching(problem)
+    states = states_for_marching(problem, shifts_first)
     groups, size = states.shape
     nodes, marched = (NODES, size - 1) if size <= MOST_MARCHED else (2, 0)
     knots = 2 * int(REACH / layers.SPACING) + 1
@@ -109,13 +107,8 @@ def _trace(search: Search, paces: Any, rows: Rows, base: Any, scores: Any, frame
 def _width_at_mode(search: Search, axis: int) -> float:
     state = search.states[axis]
     height, _, curvature = settle(search, axis, state.x, COARSE)
-    return (
-        np.nan
-        if math.isnan(height)
-        else min(1 / math.sqrt(-curvature), state.unit)
-        if curvature < 0
-        else state.unit
-    )
+    width = min(1 / math.sqrt(-curvature), state.unit) if curvature < 0 else state.unit
+    return np.nan if math.isnan(height) else width
 
 
 @inner

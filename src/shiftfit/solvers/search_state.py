@@ -47,9 +47,9 @@ def states_of(problem: layout.Problem) -> np.ndarray:
     return states
 
 
-def states_for_marching(problem: layout.Problem) -> np.ndarray:
-    """Marches take the last parameter first. That is a shift, and the others follow in their declared order."""
-    order = np.argsort(np.isnan(problem.parameters["anchor"][0]), kind="stable")[::-1]
+def states_for_marching(problem: layout.Problem, shifts_first: bool = True) -> np.ndarray:
+    """Marches take the last parameter first. That is any shift, and the others follow in their declared order."""
+    order = np.argsort(np.isnan(problem.parameters["anchor"][0]) & shifts_first, kind="stable")[::-1]
     return np.ascontiguousarray(states_of(problem)[:, order])
 
 
