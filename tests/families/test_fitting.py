@@ -66,7 +66,9 @@ def test_modes_with_flat_priors_match_a_scipy_search(family, kind):
 @every_family
 @pytest.mark.parametrize("kind", [*KINDS, "contaminated"])
 def test_intervals_are_honest(family, kind):
-    trials, options = observe(family, kind, 60 if kind == "trimmed" else 200, 80)
+    counts = {("weibull", "exact"): 1500, ("wald", "mixed"): 600}
+    count = counts.get((family, kind), 60 if kind == "trimmed" else 200)
+    trials, options = observe(family, kind, count, 80)
     how = {"method": "quadrature", "draws": 0}
     result = sf.fit(
         trials, "rt", by="group", family=family, random_seed=1, progressbar=False, **how, **options

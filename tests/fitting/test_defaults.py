@@ -295,3 +295,12 @@ def test_every_raw_wagenmakers_cell_has_a_plausible_shift(method):
     shifts = table.xs("alpha", level="parameter")["map" if method == "map" else "median"]
     print(shifts.min(), shifts.max(), table["status"].value_counts().to_dict())
     assert shifts.between(0.25, 0.52).all()
+
+
+def test_a_narrow_window_is_not_taken_for_a_sliver_of_some_vast_distribution():
+    samples = [y[(y > 330) & (y < 430)] for y in simulate((10, 120))]
+    table = fit_each(samples, 0.99, within=(330, 430), method="quadrature", draws=0)
+    assert (table["status"] == "ok").all(axis=None)
+    assert (
+        (table["eti99_lb"][PARAMETERS] < [2, 100, 300]) & (table["eti99_ub"][PARAMETERS] > [2, 100, 300])
+    ).all(axis=None)

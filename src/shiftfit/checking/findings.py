@@ -45,8 +45,9 @@ def of_misfit(
     )
     side = "earliest" if expected <= 50 else "latest"
     expected, observed = (each if side == "earliest" else 100 - each for each in (expected, observed))
-    what = f"The {title(family)} does not fit{' at the leading edge' * at_edge}"
-    size = f"its {side} {expected:.2g}% holds {max(observed, 0):.2g}% of the values (A² = {distances.overall[group]:.3g})"
+    what = f"The {family.IN_WORDS} does not fit{' at the leading edge' * at_edge}"
+    shares = f"its {side} {_about(expected, 2)}% holds {_about(max(observed, 0), 2)}% of the values"
+    size = f"{shares} (A² = {_about(distances.overall[group])})"
     remedy = "Compare other families" + (", or let more differ between cells" if in_cells else "")
     return f"{what}: {size}. {remedy}{'' if preset.strays else ', or fit each failure mode apart'}."
 
@@ -62,14 +63,16 @@ def of_early_values(
     one, noun = len(positions) == 1, "value" if preset.strays else "failure"
     what = f"an isolated early {noun}" if one else f"{len(positions):,} isolated early {noun}s"
     subject = "The shift" if family.BOUNDED else f"The location {shift_name(family)}"
-    size = f"Without {'it' if one else 'them'} that would be about {shifts[1]:.3g}, not {shifts[0]:.3g}."
+    size = (
+        f"Without {'it' if one else 'them'} that would be about {_about(shifts[1])}, not {_about(shifts[0])}."
+    )
     return f"{subject} hangs on {what}: {_named(groups, positions, 1)}. {size} {_remedy(preset)}"
 
 
 def of_conflict(gain: float, wide: Mapping[str, float], has_fixed: bool) -> str:
     what = "The priors or fixed values fight" if has_fixed else "The priors fight"
-    values = ", ".join(f"{name} = {value:.3g}" for name, value in wide.items())
-    size = f"with wide priors the log likelihood is {gain:.3g} higher, at {values}"
+    values = ", ".join(f"{name} = {_about(value)}" for name, value in wide.items())
+    size = f"with wide priors the log likelihood is {_about(gain)} higher, at {values}"
     return f"{what} the data: {size}. Widen them, unless you are sure of them."
 
 
@@ -78,13 +81,8 @@ def of_prior_tail(name: str, score: float) -> str:
     return f'The prior on "{name}" fights the data: {size}. Widen it, unless you are sure of it.'
 
 
-def title(family: Family) -> str:
-    return (
-        family.TITLE.replace("Shifted", "shifted ")
-        .replace("ExG", "ex-G")
-        .replace("LogN", "logn")
-        .replace("Gamma", "gamma")
-    )
+def _about(number: float, digits: int = 3) -> str:
+    return f"{float(f'{number:.{digits}g}'):g}"  # 1230, not 1.23e+03
 
 
 def _remedy(preset: Preset) -> str:

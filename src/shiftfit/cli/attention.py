@@ -57,4 +57,4 @@ def better_family(result: Result) -> str:
     left = f"It still misfits {better.misfits} of them." if several else "It misfits too."
     gain = f"its log likelihood is {better.gain:,.0f} higher{where}"
     verdict = left if better.misfits else "It passes the check."
-    return f"The {findings.title(better.family)} fits better: {gain}. {verdict} Try --family {better.family.NAME}."
+    return f"The {better.family.IN_WORDS} fits better: {gain}. {verdict} Try --family {better.family.NAME}."

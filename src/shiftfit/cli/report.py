@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shiftfit.checking.findings import title
 from shiftfit.cli import attention, outputs, screen
 from shiftfit.fitting.modes import NO_THRESHOLD
 from shiftfit.results.reader import Result
@@ -132,12 +131,10 @@ def _methods(flags: argparse.Namespace, results: Sequence[Result]) -> str:
     if flags.participant:
         effects = f", with the effects {'; '.join(flags.effect)}" if flags.effect else ""
         scope = f"in a hierarchical model over {flags.participant}{effects}"
-    following = (
-        "following Cousineau & Hélie (2013), with the priors above"
-        + f" (preset {flags.preset})" * bool(flags.preset)
-    )
+    preset = f" (preset {flags.preset})" if flags.preset else ""
+    following = f"following Cousineau & Hélie (2013), with the priors above{preset}"
     sentences = [
-        f"The {title(result.family)} distribution was fitted to {flags.column} {scope}, {following}."
+        f"The {result.family.IN_WORDS} distribution was fitted to {flags.column} {scope}, {following}."
     ]
     sentences += [_METHODS[each.attrs["method"]].format_map(each.draws.sizes) for each in results]
     for region in filter(None, (each.part("region") for each in results)):

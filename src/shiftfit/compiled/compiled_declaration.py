@@ -96,6 +96,8 @@ class CompiledDeclaration:
         try:
             self.example = self._declared_once()
             self.priors = built_in.describe() if built_in else describing.describe_all(self.example.model)
+            if built_in and self.example.model.potentials:
+                self.priors += "\nThese are weighted towards distributions that lie mostly within the window."
         except NeedsNumbers:  # a true error is raised again here
             self.example = self._declare([each[0] for each in self.columns(groups, np.array([example]))])
             first = describing.describe_all(self.example.model)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -16,9 +16,13 @@ from shiftfit.declarations import classes, expressions
 from shiftfit.declarations.presets import DEFAULT, LIFETIMES, Preset
 from shiftfit.distributions import scales
 from shiftfit.distributions.describing import describe
+from shiftfit.distributions.law import Law
 from shiftfit.distributions.observation import Observation
 
 _SHARE_PRIOR = "Beta(1.5, 60)"  # a mean of 2.4%, and 99% of it below 9%
+# A window of trimming can be a sliver of some far larger distribution, and vague priors would mostly say that it is.
+# But people trim tails. So such priors are weighted as if this many untrimmed values had all fallen inside it.
+_SEEN_IN_WINDOW = 6.0
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class FromPriors:
 
     family_name: str
     priors: Mapping[str, Any]
+    is_vague: bool = False  # whether a preset supplies the prior on a shape or a scale
 
     @classmethod
     def choose(
@@ -45,7 +50,7 @@ class FromPriors:
             check_prior(name, prior)
             is_flat = isinstance(prior, str) and prior.lower() == "flat"
             chosen[name] = flat.get(name, "HalfFlat()") if is_flat else prior
-        return cls(family_name, chosen)
+        return cls(family_name, chosen, not set(list(family.LABELS)[:-1]) <= set(priors or ()))
 
     def declare(self, y: Any, observation: Observation) -> None:
         """Inside a model. How the values were observed only scales the priors."""
@@ -60,13 +65,18 @@ class FromPriors:
                 raise ValueError(f'"{name}" cannot be fixed at {prior}.')
             parameters[name] = prior
         classes.for_family(self.family_name)("y", **parameters, observed=y)
+        if self.is_vague and observation.low is not None:
+            family = families.get(self.family_name)
+            *others, shift = (pt.as_tensor(parameters[name]).astype("float64") for name in family.LABELS)
+            kept = Law(family, others, shift).log_mass(observation.low, observation.high)
+            pm.Potential("window", _SEEN_IN_WINDOW * kept.mean())
 
     @property
     def key(self) -> str | None:
         """Equal for equal priors, and quick to compute. None where that cannot be told."""
         dists = {name: prior for name, prior in self.priors.items() if isinstance(prior, Tensor)}
         digests = {name: graphs.fingerprint([dist]) for name, dist in dists.items()}
-        text = f"{self.family_name} {dict(self.priors) | digests!r}"
+        text = f"{self.family_name} {self.is_vague} {dict(self.priors) | digests!r}"
         return text if graphs.is_self_contained(list(dists.values())) else None
 
     @property
@@ -84,7 +94,7 @@ class FromPriors:
         return self.key == self.choose("weibull", None).key
 
     def with_contaminants(self) -> "FromPriors":
-        return FromPriors(self.family_name, {**self.priors, **prior_on_share(True)})
+        return replace(self, priors={**self.priors, **prior_on_share(True)})
 
     @property
     def uses_spread(self) -> bool:

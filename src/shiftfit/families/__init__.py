@@ -15,6 +15,7 @@ class Family(Protocol):
 
     NAME: str
     TITLE: str  # the name of its PyMC class
+    IN_WORDS: str  # its name in a sentence
     LABELS: dict[str, str]  # parameter: axis label. The last one is the shift.
     REAL: tuple[str, ...]  # parameters that may be negative; the others are positive
     IN_DATA_UNITS: tuple[str, ...]  # parameters of about the size of the data's spread

@@ -12,6 +12,7 @@ from shiftfit.families._special import FAR_OUT, log1mexp, log_normal_cdf, logadd
 
 NAME = "exgaussian"
 TITLE = "ExGaussian"
+IN_WORDS = "ex-Gaussian"
 LABELS = {"sigma": "σ (normal sd)", "nu": "ν (exponential mean)", "mu": "μ (normal mean)"}
 REAL = ("mu",)
 IN_DATA_UNITS = ("nu",)

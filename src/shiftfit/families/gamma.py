@@ -8,6 +8,7 @@ from shiftfit.families._special import log1mexp
 
 NAME = "gamma"
 TITLE = "ShiftedGamma"
+IN_WORDS = "shifted gamma"
 LABELS = {"gamma": "γ (shape)", "beta": "β (scale)", "alpha": "α (shift)"}
 REAL = ("alpha",)
 IN_DATA_UNITS = ("beta",)

@@ -8,6 +8,7 @@ from shiftfit.families._special import log_normal_cdf, normal_quantile
 
 NAME = "lognormal"
 TITLE = "ShiftedLogNormal"
+IN_WORDS = "shifted lognormal"
 LABELS = {"mu": "μ (log median)", "sigma": "σ (shape)", "alpha": "α (shift)"}
 REAL = ("mu", "alpha")
 IN_DATA_UNITS = ()

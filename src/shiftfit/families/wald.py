@@ -9,6 +9,7 @@ from shiftfit.families._special import log1mexp, log_mills_ratio_times, log_norm
 
 NAME = "wald"
 TITLE = "ShiftedWald"
+IN_WORDS = "shifted Wald"
 LABELS = {"mu": "μ (mean past the shift)", "lam": "λ (shape)", "alpha": "α (shift)"}
 REAL = ("alpha",)
 IN_DATA_UNITS = ("mu",)

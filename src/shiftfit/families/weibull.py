@@ -7,6 +7,7 @@ from shiftfit.families._special import log1mexp
 
 NAME = "weibull"
 TITLE = "ShiftedWeibull"
+IN_WORDS = "shifted Weibull"
 LABELS = {"gamma": "γ (shape)", "beta": "β (scale)", "alpha": "α (shift)"}
 REAL = ("alpha",)
 IN_DATA_UNITS = ("beta",)

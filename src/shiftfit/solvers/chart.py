@@ -32,7 +32,13 @@ class Chart(NamedTuple):
 
 def find_chart(problem: layout.Problem) -> Chart | None:
     """That of one group, or None if its posterior does not fall away: it is improper."""
-    [states] = states_for_marching(problem)
+    # A location that bounds nothing is a poor axis where the density may have a cliff in it.
+    is_bounded = problem.parameters["bounded"].any()
+    return _chart_along(problem, True) or (None if is_bounded else _chart_along(problem, False))
+
+
+def _chart_along(problem: layout.Problem, shifts_first: bool) -> Chart | None:
+    [states] = states_for_marching(problem, shifts_first)
     size, rows = len(states), march.empty_rows(len(states))
     knots = 2 * int(_EXTENT / layers.SPACING) + 1
     chart = Chart(np.zeros((size, knots, size, size)), np.empty(rows.frames.shape), states)
