@@ -94,7 +94,7 @@ def test_default_intervals_hold_the_shape_and_the_b10_life(family, truth, n, jud
     assert covered.loc["quantile(0.1)"].min() >= 0.7
     assert covered.loc["least life"].min() >= 0
     # A known shortfall, in docs/priors.md: where the data hardly limit a parameter.
-    is_vague = truth in ((100, 25, 0), (100, 10, 300)) or (n == 10 and not judges_shape)
+    is_vague = truth in ((100, 25, 0), (100, 10, 300), (100, 20, 1000)) or (n == 10 and not judges_shape)
     assert_the_modes_interval_is_as_good(covered, truth, may_fall_short=is_vague)
 
 

@@ -96,10 +96,16 @@ def _by_pymc(batch: Batch, _: Chart, seed: int, **options: Any) -> Fitted:
 
 
 def _chart(batch: Batch) -> Chart | None:
-    if modes.contaminated_axis(batch.objective) is not None:  # there are many peaks, so start on the highest
-        gaps = np.where(np.isnan(batch.parameters["anchor"]), 0, _OFF_THE_KINK * batch.parameters["spread"])
-        batch.start_at(modes.search(batch, mode.SCAN).point + gaps)
-    return find_chart(batch.problem())
+    if modes.contaminated_axis(batch.objective) is None:
+        return find_chart(batch.problem())
+    # There are many peaks, so start on the highest. If that is the foot of a pole, start clear of it.
+    usual = batch.parameters["start"].copy()
+    gaps = np.where(np.isnan(batch.parameters["anchor"]), 0, _OFF_THE_KINK * batch.parameters["spread"])
+    for start in (modes.search(batch, mode.SCAN).point + gaps, usual):
+        batch.start_at(start)
+        if (chart := find_chart(batch.problem())) is not None:
+            return chart
+    return None
 
 
 def _as_chains(batch: Batch, points: np.ndarray) -> Arrays:
