@@ -1,7 +1,13 @@
 """Random models with simulated data, judged by a reference that shares no code with shiftfit."""
 
+import numpy as np
+import pymc as pm
+import pytensor
 import pytest
-from random_models import cases, study, verdicts
+from random_models import answers, cases, chains, study, verdicts
+from random_models.density import Density
+from random_models.shifts import by_variable
+from random_models.space import Space
 
 CHEAP_FORMS = [0, 26, 54, 66]  # exact, censored, by quadrature, and tied
 
@@ -13,6 +19,20 @@ def test_a_seeded_few_get_right_answers(form):
         for part in study.PARTS:
             verdict = study.judge(case, part)
             assert verdict.outcome == verdicts.RIGHT, (str(case), part, verdict)
+
+
+@pytest.mark.parametrize("form", [1, 3, 8, 11, 14, 21, 35, 45])
+def test_the_declared_model_and_the_reference_have_one_density(form):
+    case = cases.case(form, 1)
+    density, model = (
+        Density(case),
+        pm.model.transform.conditioning.remove_value_transforms(answers.model(case)),
+    )
+    declared = pytensor.function(model.value_vars, model.logp(), mode=pytensor.compile.mode.Mode("py", None))
+    _, points = chains.temper(Space.whole(density), 60, moves=2, kept=1, rng=np.random.default_rng(0))
+    points = points[:, ::20]
+    heights = [declared(**by_variable(case.names, point + case.origins)) for point in points.T]
+    assert np.ptp(heights - density(points)) < 1e-5
 
 
 @pytest.mark.slow
