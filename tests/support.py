@@ -11,6 +11,7 @@ import pymc as pm
 import pytest
 
 import shiftfit as sf
+from shiftfit.graphs import evaluate
 
 ROOT = Path(__file__).parents[1]
 HARD_CASES = json.loads((ROOT / "tests/data/hard_cases.json").read_text())
@@ -49,7 +50,7 @@ def simulate(n, gamma=2.0, beta=100.0, alpha=300.0, seed=0):
 
 
 def model_of(y, gamma=None, beta=None, alpha=None, **how):
-    """The model of the README, with any prior replaced by a `.dist()`."""
+    """A plain model that allows the pole, with any prior replaced by a `.dist()`."""
     defaults = [pm.TruncatedNormal.dist(2, 0.5, lower=0), pm.HalfNormal.dist(300), pm.Uniform.dist(0, 600)]
     with pm.Model() as model:
         priors = {
@@ -64,6 +65,19 @@ def model_of(y, gamma=None, beta=None, alpha=None, **how):
 
 def flat_model(y, **how):
     return model_of(y, pm.HalfFlat.dist(), pm.HalfFlat.dist(), pm.Flat.dist(), **how)
+
+
+def highest_shift(model, name="alpha"):
+    """Where the shift goes when its transformed value is pushed to either end."""
+    rv = model[name]
+    ends = [np.full(evaluate(rv.shape)[0], end) for end in (-40.0, 40.0)]
+    return np.max(
+        [
+            evaluate(model.rvs_to_transforms[rv].backward(pm.math.constant(e), *rv.owner.inputs))[0]
+            for e in ends
+        ],
+        axis=0,
+    )
 
 
 def plain_mode(model):

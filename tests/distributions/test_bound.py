@@ -2,26 +2,13 @@ import numpy as np
 import pymc as pm
 import pytest
 from scipy import stats
-from support import model_of, plain_mode, public, rouder, simulate
+from support import highest_shift, model_of, plain_mode, public, rouder, simulate
 
 import shiftfit as sf
 from shiftfit.graphs import evaluate
 
 RT = simulate(40, alpha=250)
 RT += 254 - RT.min()
-
-
-def highest_shift(model, name="alpha"):
-    """Where the shift goes when its transformed value is pushed to either end."""
-    rv = model[name]
-    ends = [np.full(evaluate(rv.shape)[0], end) for end in (-40.0, 40.0)]
-    return np.max(
-        [
-            evaluate(model.rvs_to_transforms[rv].backward(pm.math.constant(e), *rv.owner.inputs))[0]
-            for e in ends
-        ],
-        axis=0,
-    )
 
 
 @pytest.mark.parametrize(
@@ -91,11 +78,6 @@ def test_pymcs_model_tools_work_on_a_bounded_model():
     for result in (posterior, sf.find_map(model)):
         predicted = pm.sample_posterior_predictive(result, model=model, random_seed=1, progressbar=False)
         assert predicted.posterior_predictive["rt"].mean() == pytest.approx(RT.mean(), abs=25)
-
-
-def test_an_expression_as_the_shift_names_the_line_that_bounds_it():
-    with pm.Model(), pytest.warns(UserWarning, match=r"sf\.Shift\("):
-        sf.ShiftedWeibull("rt", gamma=2, beta=100, alpha=pm.Normal("base", 200, 50) + 10, observed=RT)
 
 
 @pytest.mark.parametrize(

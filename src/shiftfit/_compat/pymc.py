@@ -1,7 +1,8 @@
 """What shiftfit takes from below PyMC's top level."""
 
 import copy
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pymc as pm
@@ -11,6 +12,7 @@ from pymc.distributions.censored import CensoredRV
 from pymc.distributions.dist_math import check_icdf_parameters, check_icdf_value, check_parameters
 from pymc.distributions.distribution import _support_point as support_point_of
 from pymc.distributions.distribution import support_point
+from pymc.distributions.mixture import MixtureRV
 from pymc.distributions.shape_utils import _change_dist_size as resize_of
 from pymc.distributions.shape_utils import change_dist_size, convert_dims, shape_from_dims
 from pymc.distributions.transforms import _default_transform as transform_of
@@ -70,6 +72,21 @@ def widened(model: pm.Model) -> pm.Model:
     for rv in model.free_RVs:
         set_transform(model, rv, model.rvs_to_transforms[rv])
     return model
+
+
+def after_naming(callback: Callable[[pm.Model, Any], None]) -> None:
+    """Call this whenever a model gains a variable, once that has its value.
+
+    It is the one step that `observed=`, `pm.observe`, `pm.do` and `Model.copy` all take, and PyMC has no hook.
+    """
+    name_it = pm.Model.add_named_variable
+
+    @functools.wraps(name_it)
+    def add_named_variable(model: pm.Model, variable: Any, *args: Any, **kwargs: Any) -> None:
+        name_it(model, variable, *args, **kwargs)
+        callback(model, variable)
+
+    pm.Model.add_named_variable = add_named_variable
 
 
 def title_of(op: Any) -> str:

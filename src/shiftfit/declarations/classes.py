@@ -7,11 +7,14 @@ import pymc as pm
 from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit import families, graphs
+from shiftfit._compat.pymc import after_naming
 from shiftfit.data import options, ties
 from shiftfit.data.numbers import as_numbers
-from shiftfit.declarations import preparing
+from shiftfit.declarations import following, preparing
 from shiftfit.distributions import likelihoods
 from shiftfit.distributions.op import Form, ShiftedRV
+
+after_naming(following.follow)
 
 
 class Shifted(pm.Continuous):
@@ -29,7 +32,7 @@ class Shifted(pm.Continuous):
                 raise ValueError(f'The Series for "{name}" have different indexes. Put them in one order.')
             values = as_numbers(observed, name)
         rv = super().__new__(cls, name, *args, observed=values, _values=values, **kwargs)
-        model = pm.modelcontext(None)
+        model, rv.tag.is_being_declared = pm.modelcontext(None), False
         is_ours = values is not None and not preparing.is_left_to_caller(observed)
         if is_ours and (likelihood := likelihoods.find(model, rv)):
             preparing.prepare(model, likelihood, settable=preparing.can_be_set(likelihood))
@@ -53,7 +56,10 @@ class Shifted(pm.Continuous):
             fields |= {"share": contaminants} | ends  # an open end is closed when the data are prepared
         form = Form(cls.family_name, tuple(fields), "resolution" in stated)
         # PyMC's metaclass gives each subclass an empty rv_op of its own.
-        return super(Shifted, Shifted).dist([form, *parameters, *fields.values()], **kwargs)
+        rv = super(Shifted, Shifted).dist([form, *parameters, *fields.values()], **kwargs)
+        if _values is not None:
+            rv.tag.is_being_declared = True
+        return rv
 
 
 def for_family(name: str) -> type[Shifted]:
@@ -73,7 +79,7 @@ class ShiftedWeibull(Shifted):
     .. math:: f(x) = \frac{\gamma}{\beta} z^{\gamma - 1} e^{-z^\gamma},
               \quad z = \frac{x - \alpha}{\beta}, \quad x > \alpha
 
-    With ``observed=``, a prior on ``alpha`` is kept below its own group's smallest observation.
+    With ``observed=``, ``alpha`` is kept below the data, be it a prior or an expression that rises with one.
 
     Parameters
     ----------

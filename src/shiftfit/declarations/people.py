@@ -12,7 +12,6 @@ from shiftfit.distributions.observation import Observation
 from shiftfit.families import Family
 
 _BORROWED = 4  # values' worth of the typical spread, which steadies a person with few trials
-_GAP_IN_SDS, _GAP_FADING = 2.0, 0.55  # at a typical shape, the shift lies 2 sd / n ** 0.55 below the minimum
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class People:
     @property
     def gap(self) -> np.ndarray:
         """How far below a person's minimum the shift lies, at a typical shape. NaN without events."""
-        return np.where(self.events > 0, _GAP_IN_SDS * self.sd / self.events.clip(1) ** _GAP_FADING, np.nan)
+        return np.where(self.events > 0, self.sd * scales.usual_gap(self.events.clip(1)), np.nan)
 
 
 def describe(by_person: Groups, contaminated: bool) -> People:
@@ -54,7 +53,7 @@ def describe(by_person: Groups, contaminated: bool) -> People:
 
 def information(family: Family) -> dict[str, float]:
     """Fisher's information in one value of a typical shape and sd 1, on the log of each positive parameter."""
-    mean = _GAP_IN_SDS if family.BOUNDED else scales.SDS_ABOVE_LOCATION
+    mean = scales.GAP_IN_SDS if family.BOUNDED else scales.SDS_ABOVE_LOCATION
     typical = graphs.evaluate(*family.start(pt.constant(np.float64(mean)), pt.constant(np.float64(1))))
     probabilities = np.linspace(0.02, 0.98, 25)
     [elapsed] = graphs.evaluate(family.quantile(*map(pt.as_tensor, [probabilities, *typical])))

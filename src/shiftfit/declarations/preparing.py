@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from shiftfit.data import checks, ties
 from shiftfit.data.groups import Groups
 from shiftfit.data.numbers import as_numbers
 from shiftfit.declarations.prior_checks import PriorChecks
-from shiftfit.distributions import bound, likelihoods, scales
+from shiftfit.distributions import bound, bounding, likelihoods, scales, starting
 from shiftfit.distributions.likelihoods import Likelihood
 from shiftfit.messages import warn
 
@@ -50,12 +51,17 @@ class Prepared(NamedTuple):
 def prepared_copy(model: pm.Model) -> tuple[pm.Model, list[Prepared]]:
     """The model as it is fitted, from its data as they are now. The user's own is not touched."""
     model = widened(copy_model(model))
-    found = likelihoods.find_all(model)
-    shifts = [graphs.selected_from(each.law.shift) if each.bounds_shift else None for each in found]
-    return model, [prepare(model, each, shifts[i] not in shifts[:i]) for i, each in enumerate(found)]
+    release_all(model)
+    return model, [prepare(model, each) for each in likelihoods.find_all(model)]
 
 
-def prepare(model: pm.Model, likelihood: Likelihood, anew: bool = False, settable: bool = False) -> Prepared:
+def release_all(model: pm.Model) -> None:
+    for rv in model.free_RVs:
+        if graphs.is_made_by(rv, bound.BoundedRV) and not graphs.is_made_by(rv, bound.BoundedByHandRV):
+            bounding.release(rv)
+
+
+def prepare(model: pm.Model, likelihood: Likelihood, settable: bool = False) -> Prepared:
     """This changes the model. Where the data are `settable`, no step is written into it."""
     stated, name = likelihood.as_stated(), likelihood.rv.name
     values, *fields = np.broadcast_arrays(*graphs.evaluate(*stated.columns.values()))
@@ -74,7 +80,7 @@ def prepare(model: pm.Model, likelihood: Likelihood, anew: bool = False, settabl
         if not settable:
             resolution = steps[0] if np.ptp(steps) == 0 else steps[shift].reshape(values.shape)
             stated = replace(stated, observation=replace(stated.observation, resolution=resolution))
-    likelihood = bounded(model, stated, anew)
+    likelihood = bounded(model, stated.written())
     checks.refuse(PriorChecks(model, likelihood).complaints())
     return Prepared(likelihood, sample, by_shift, steps, values.shape)
 
@@ -89,14 +95,44 @@ def adding(likelihood: Likelihood, fields: Mapping[str, Any]) -> Likelihood:
     return replace(stated, observation=observation, step_is_stated=step_is_stated)
 
 
-def bounded(model: pm.Model, likelihood: Likelihood, anew: bool = True) -> Likelihood:
-    """Write a likelihood into its model, and keep its shift below the data."""
-    likelihood = likelihood.written()
-    if likelihood.has_bounded_shift:
-        spread = scales.of(likelihood.values, likelihood.observation).sd
-        bound.keep_below(model.root, likelihood.law.shift, likelihood.event_limit, spread, anew)
-        if not any(map(bound.is_bounded, ancestors([likelihood.law.shift]))):
-            problem = f'The shift of "{likelihood.rv.name}" is an expression, so it cannot be bounded'
-            remedy = 'Declare its free part as sf.Shift("alpha", prior, below=values - rest).'
-            warn(f"{problem} automatically. {remedy}", UserWarning)
+def bounded(model: pm.Model, likelihood: Likelihood, quiet: bool = False) -> Likelihood:
+    """Keep a likelihood's shift below its data, or at least start it there. This changes the model."""
+    model, shift, limit, name = model.root, likelihood.law.shift, likelihood.event_limit, likelihood.rv.name
+    has_numbers = not is_left_to_caller(likelihood.values)
+    stale = _stale(model, likelihood) if has_numbers and has_new_data(likelihood) else []
+    if has_numbers:
+        likelihood.rv.tag.data_digest = _digest(likelihood)
+    if not likelihood.has_bounded_shift:
+        return likelihood
+    for rv in stale:
+        bounding.release(rv)
+    if not bounding.keep_below(model, shift, limit, scales.of(likelihood.values, likelihood.observation).sd):
+        for rv in stale:
+            raise ValueError(
+                f'"{name}" has new data, but sf.Shift bounds "{rv.name}" by the old. Declare it anew.'
+            )
+        problem = f'The shift of "{name}" does not simply rise with any one variable, so it cannot be bounded'
+        remedy = "It starts below the data, but NUTS may diverge. Add an intercept, or use sf.Shift."
+        warn(f"{problem}. {remedy}" * (not quiet), UserWarning)
+    if has_numbers and not bound.is_bounded(graphs.selected_from(shift)):
+        starting.start_below(model, shift, limit)
     return likelihood
+
+
+def has_new_data(likelihood: Likelihood) -> bool:
+    """Since it was last bounded. A tag stays with its variable in every copy of the model."""
+    return getattr(likelihood.rv.tag, "data_digest", None) != _digest(likelihood)
+
+
+def _digest(likelihood: Likelihood) -> str:
+    return sha256(graphs.evaluate(likelihood.values)[0].tobytes()).hexdigest()
+
+
+def _stale(model: pm.Model, likelihood: Likelihood) -> list[Tensor]:
+    """The variables in its shift that were bounded by hand for earlier data."""
+    if not hasattr(likelihood.rv.tag, "data_digest"):
+        return []
+    used = graphs.nearest([likelihood.law.shift], model.free_RVs)
+    by_hand = [rv for rv in used if graphs.is_made_by(rv, bound.BoundedByHandRV)]
+    data = set(ancestors([likelihood.values]))
+    return [rv for rv in by_hand if data.isdisjoint(ancestors([bound.parts(rv).bound]))]

@@ -9,7 +9,7 @@ from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit import graphs
 from shiftfit.distributions import bound
-from shiftfit.distributions.likelihoods import Likelihood, is_open
+from shiftfit.distributions.likelihoods import Likelihood
 from shiftfit.distributions.wrapped_prior import declared_prior
 
 # A prior is in another unit when all but this much of it is this many times too large, or too small.
@@ -24,10 +24,12 @@ class PriorChecks:
 
     def __init__(self, model: pm.Model, likelihood: Likelihood, placeholders: Sequence[Tensor] = ()) -> None:
         shifts = {rv: bound.parts(rv) for rv in model.root.free_RVs if bound.is_bounded(rv)}
-        edges = {rv: (each.lower, each.bound) for rv, each in shifts.items()}
+        edges = {rv: (each.lower, each.bound) for rv, each in shifts.items() if not each.uses_itself}
         if likelihood.bounds_shift:
             edges[None] = likelihood.law.shift, likelihood.event_limit
-        self._shifts = [rv for rv, pair in edges.items() if not (graphs.is_random(*pair) or is_open(pair[0]))]
+        self._shifts = [
+            rv for rv, pair in edges.items() if not (graphs.is_random(*pair) or bound.is_open(pair[0]))
+        ]
         pairs = [pt.stack(pt.broadcast_arrays(*edges[rv])) for rv in self._shifts]
         self._evaluate = graphs.batched_function(placeholders, [likelihood.values, *pairs])
         self._ranges = list(_ranges(model.root, likelihood))

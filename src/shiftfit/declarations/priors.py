@@ -69,7 +69,7 @@ class FromPriors:
             family = families.get(self.family_name)
             *others, shift = (pt.as_tensor(parameters[name]).astype("float64") for name in family.LABELS)
             kept = Law(family, others, shift).log_mass(observation.low, observation.high)
-            pm.Potential("window", _SEEN_IN_WINDOW * kept.mean())
+            pm.Potential("window", _SEEN_IN_WINDOW * kept.mean()).tag.is_gentle = True
 
     @property
     def key(self) -> str | None:

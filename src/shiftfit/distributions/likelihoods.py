@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.graph import Constant
 from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit import families, graphs
 from shiftfit._compat.pymc import CensoredRV, TruncatedRV
 from shiftfit._compat.pytensor import redefine
+from shiftfit.distributions.bound import is_open
 from shiftfit.distributions.law import Law
 from shiftfit.distributions.observation import Observation
 from shiftfit.distributions.op import Form, ShiftedRV
@@ -92,8 +92,3 @@ def find(model: pm.Model, rv: Tensor) -> Likelihood | None:
     if outer.keys() & set(op.form.fields) or ("low" in outer and observation.share is not None):
         raise ValueError(f'The wrapper of "{rv.name}" clashes with its options. Use censored= and within=.')
     return Likelihood(rv, values, law, replace(observation, **outer), op.form.step_is_stated)
-
-
-def is_open(limit: Tensor) -> bool:
-    limit = graphs.selected_from(limit)
-    return isinstance(limit, Constant) and bool(np.isinf(limit.data).all())

@@ -61,17 +61,18 @@ class Standardised(internals.Transform):
 
 
 class StandardisedBelow(bound.BelowData):
-    """The same for a bounded shift that the data put about `gap` below its bound. It bends near the bound."""
+    """The same for a bounded shift that the data put about `gap` below its bound. It bends near the bound.
 
-    name = "below"
+    `gap` is NaN for an element without events. One number is instead a share of the data's spread.
+    """
 
-    def __init__(self, gap: np.ndarray) -> None:
+    def __init__(self, gap: np.ndarray | float) -> None:
         super().__init__(has_lower=False)
-        self.gap, self.precision = np.nan_to_num(gap), np.nan_to_num(gap**-2.0)
+        self.gap = gap
 
-    def end(self, *inputs: Tensor) -> Tensor:
-        mean, sd = mean_and_sd(inputs[0])
-        return pt.switch(self.precision > 0, bound.Bounded(*inputs).bound, mean + _SDS_TO_NO_BOUND * sd)
+    def args_fn(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        parts, (mean, sd) = bound.Bounded(*inputs), mean_and_sd(inputs[0])
+        return parts.lower, pt.switch(parts.bound < np.inf, parts.bound, mean + _SDS_TO_NO_BOUND * sd)
 
     def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
         unit, room = self._frame(*inputs)
@@ -87,8 +88,10 @@ class StandardisedBelow(bound.BelowData):
         return pt.log(unit) - pt.softplus(value - room)
 
     def _frame(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
-        centre, unit = _combined(inputs[0], self.end(*inputs) - self.gap, self.precision)
-        return unit, pt.softplus((self.end(*inputs) - centre) / unit)
+        parts, (_, end) = bound.Bounded(*inputs), self.args_fn(*inputs)
+        gap = np.nan_to_num(self.gap, nan=1.0) if np.ndim(self.gap) else self.gap * parts.spread
+        centre, unit = _combined(parts.prior, end - gap, (parts.bound < np.inf) / gap**2)
+        return unit, pt.softplus((end - centre) / unit)
 
 
 def guided_normal(name: str, mean: Any, sd: Any, guess: Any, precision: np.ndarray, dims: Any) -> Tensor:

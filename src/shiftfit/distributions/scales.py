@@ -1,6 +1,6 @@
 """Where a sample lies and how wide it is, for priors and starting points."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pytensor.tensor as pt
@@ -9,6 +9,7 @@ from pytensor.tensor import TensorVariable as Tensor
 from shiftfit.distributions.observation import Observation
 
 SDS_ABOVE_LOCATION = 0.8  # how far above an unbounded family's location the mean typically lies
+GAP_IN_SDS, _GAP_FADING = 2.0, 0.55
 _SDS_IN_THE_MIDDLE = 1.6  # from the 0.2 to the 0.8 quantile: 1.68 in a normal, and less with a skew
 # Times this far from 0, as dates are, were not counted from it. They get an origin the second far below them.
 _SDS_TO_NO_ZERO, _SDS_TO_ORIGIN = 1000, 100
@@ -43,6 +44,11 @@ def for_priors(values: Tensor, observation: Observation, contaminated: bool) -> 
     from_zero = (values.min() >= 0) & (first > 0) & (first < _SDS_TO_NO_ZERO * scales.sd)
     origin = pt.switch(from_zero, 0.0, first - _SDS_TO_ORIGIN * scales.sd)
     return scales._asdict() | {"first": first, "origin": origin}
+
+
+def usual_gap(events: Any) -> Any:
+    """How many sds below the least of so many events the shift lies, at a typical shape."""
+    return GAP_IN_SDS / events**_GAP_FADING
 
 
 def mean_and_spread(values: Tensor, finite: bool = False) -> tuple[Tensor, Tensor]:

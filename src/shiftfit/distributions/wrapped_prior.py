@@ -35,7 +35,7 @@ class WrappedPrior(FunctionOfPrior):
 
 
 def declared_prior(rv: Tensor) -> Tensor:
-    return rv.owner.inputs[0] if graphs.is_made_by(rv, WrappedPrior) else rv
+    return declared_prior(rv.owner.inputs[0]) if graphs.is_made_by(rv, WrappedPrior) else rv
 
 
 @internals.log_density_of.register(WrappedPrior)
