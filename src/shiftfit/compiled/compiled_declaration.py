@@ -54,7 +54,8 @@ class Declared:
         observed = found[0].values
         if not (observed is y if self.placeholders else np.array_equal(graphs.evaluate(observed)[0], y)):
             raise NeedsNumbers("The declaration must pass y itself as observed. Rescale the data first.")
-        self.likelihood = preparing.bounded(self.model, preparing.adding(found[0], fields))
+        preparing.release_all(self.model)
+        self.likelihood = preparing.bounded(self.model, preparing.adding(found[0], fields).written())
         # What the declaration itself says of how the values were observed.
         self.own_columns = {n: c for n, c in self.likelihood.columns.items() if n not in ("value", *fields)}
 

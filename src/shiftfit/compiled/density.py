@@ -20,6 +20,9 @@ from shiftfit.distributions import bound, vague_priors
 from shiftfit.distributions.likelihoods import Likelihood
 from shiftfit.distributions.wrapped_prior import declared_prior
 
+_ROUNDINGS = 256  # by which a link and its inverse may miss the smallest value
+_FAR_BELOW = np.float64(1e100)  # stands for no cutoff, as a slope of 0 would turn -inf into NaN
+
 
 def log_factors(
     model: pm.Model, likelihoods: Sequence[Likelihood], variables: Sequence[Variable]
@@ -35,8 +38,7 @@ def log_factors(
     shifts = {variable.rv: i for i, variable in enumerate(variables) if variable.anchor is not None}
     others = dict(zip(model.potentials, model.potentials, strict=True))
     for each in likelihoods:
-        i = shifts.get(graphs.selected_from(each.law.shift))
-        others[each.rv] = _summed(each, None if i is None else graphs.select_like(each.law.shift, cutoffs[i]))
+        others[each.rv] = _summed(each, *_cutoff(each, variables, cutoffs))
     named = dict(zip(rvs, factors, strict=True))
     for variable, value in zip(variables, values, strict=True):
         gap, prior = value if bound.is_bounded(variable.rv) else None, declared_prior(variable.rv)
@@ -52,10 +54,12 @@ def log_factors(
         if isinstance(node.op, CheckParameterValue):
             return inputs[0] + _penalty(inputs[1:])
         is_difference = isinstance(getattr(node.op, "scalar_op", None), Sub)
-        if is_difference and (shift := graphs.selected_from(node.inputs[1])) in gaps:
-            anchor, gap = (graphs.select_like(node.inputs[1], part) for part in gaps[shift])
-            # The maximum changes nothing, but stops PyTensor from regrouping the sum and losing the gap.
-            return pt.maximum(inputs[0] - anchor, np.finfo(float).min) + gap
+        for side in (1, 0) if is_difference else ():
+            if (shift := graphs.selected_from(node.inputs[side])) in gaps:
+                anchor, gap = (graphs.select_like(node.inputs[side], part) for part in gaps[shift])
+                # The maximum changes nothing, but stops PyTensor from regrouping the sum and losing the gap.
+                beyond = pt.maximum(inputs[1 - side] - anchor, np.finfo(float).min) + gap
+                return beyond if side else -beyond
         return None
 
     replaced |= {shift: anchor - gap for shift, (anchor, gap) in gaps.items()}
@@ -63,7 +67,25 @@ def log_factors(
     return {rv.name: total for rv, total in zip(named, totals, strict=True)}, point
 
 
-def _summed(likelihood: Likelihood, cutoff: Tensor | None) -> Tensor:
+def _cutoff(
+    likelihood: Likelihood, variables: Sequence[Variable], cutoffs: Any
+) -> tuple[Tensor | None, bool]:
+    """Each value's shift at its variable's cutoff, and whether the shift is surely below every value."""
+    shift = likelihood.law.shift
+    used = graphs.nearest([shift], [variable.rv for variable in variables])
+    for variable, cutoff in zip(variables, cutoffs, strict=True):
+        if variable.anchor is None or variable.transform is not None or used != [variable.rv]:
+            continue
+        if graphs.selected_from(shift) is variable.rv:
+            return graphs.select_like(shift, cutoff), bound.is_bounded(
+                variable.rv
+            ) and likelihood.bounds_shift
+        [at_cutoff] = graphs.rebuild([shift], {variable.rv: pt.maximum(cutoff, -_FAR_BELOW)})
+        return at_cutoff + _ROUNDINGS * bound.ROUNDING * abs(at_cutoff), False
+    return None, False
+
+
+def _summed(likelihood: Likelihood, cutoff: Tensor | None, is_below: bool) -> Tensor:
     """The log likelihood without the values up to `cutoff`: a shift that sits on its minimum leaves that out."""
     law, observation, values = likelihood.law, likelihood.observation, likelihood.values
     fields = observation.present()
@@ -72,7 +94,7 @@ def _summed(likelihood: Likelihood, cutoff: Tensor | None) -> Tensor:
     by_kind = bool(fields.keys() & {"right", "left", "interval_end", "resolution"}) and values.ndim == 1
     by_kind &= not any(each.ndim for each in likelihood.roles.values())
     by_kind &= not graphs.is_random(*vectors.values())
-    if cutoff is not None and bound.is_bounded(graphs.selected_from(law.shift)) and likelihood.bounds_shift:
+    if is_below:
         law = replace(law, below_values=by_kind or not fields)
     total = _penalty(law.conditions() + observation.conditions())
     for kind in range(observation.kinds) if by_kind else [None]:

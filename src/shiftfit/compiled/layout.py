@@ -28,9 +28,12 @@ PARAMETER = [
     ("spread", "f8"),  # of a shift's data
     ("clearance", "f8"),  # the gap at the top of a shift's prior: negative if that passes the anchor
     ("cutoff", "f8"),  # values up to this are left out
+    ("least", "f8"),  # the smallest gap that rounding leaves visible, where the shift is an expression
+    ("coupled", "?"),  # a gap whose edge moves with other parameters
     ("bounded", "?"),  # a shift that must stay below its anchor
     ("positive", "?"),  # a parameter of the family that cannot be 0
 ]
+_INSIDE = 1e-4  # of the way from a limit to the usual start
 
 
 class Problem(NamedTuple):
@@ -44,6 +47,15 @@ class Problem(NamedTuple):
 
     def take(self, rows: Any) -> "Problem":
         return self._replace(work=self.work[rows], parameters=self.parameters[rows])
+
+    def starting_at(self, points: np.ndarray) -> "Problem":
+        """With a point for each group. One on a limit starts just inside it, and NaN leaves a start as it is."""
+        parameters = self.parameters.copy()
+        low, high, usual = parameters["low"], parameters["high"], parameters["start"]
+        inside = np.clip(points, low, high)
+        inside = np.where((low < inside) & (inside < high), inside, inside + _INSIDE * (usual - inside))
+        parameters["start"] = np.where(np.isfinite(inside), inside, usual)
+        return self._replace(parameters=parameters)
 
     def declared(self, points: np.ndarray) -> np.ndarray:
         """Points of (group, ..., parameter) with each gap turned into its shift, or the other way round."""

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit import graphs
 from shiftfit._compat.pymc import replace_rvs_by_values
 from shiftfit.compiled import density, hoisting, layout, variables
 from shiftfit.compiled.kernel import Kernels
-from shiftfit.distributions import likelihoods
+from shiftfit.distributions import bound, likelihoods
+from shiftfit.distributions.prior_shapes import is_gentle
 from shiftfit.distributions.wrapped_prior import declared_prior
 
 
@@ -28,7 +30,7 @@ class Objective:
         self.model, self.likelihoods, self.placeholders = model, likelihoods.find_all(model), placeholders
         self.variables = variables.find(model, self.likelihoods)
         self.size = self.variables[-1].place.stop
-        logs, point = density.log_factors(model, self.likelihoods, self.variables)
+        self._logs, self._point = logs, point = density.log_factors(model, self.likelihoods, self.variables)
         value, work = hoisting.hoist(pt.add(0.0, *(logs[name] for name in factors or logs)), point.flat())
         self.kernels = Kernels(value, point, list(work))
         self._fields = [(each.place, *field) for each in self.variables for field in each.fields().items()]
@@ -53,6 +55,14 @@ class Objective:
             return None
         return shifts[0] if graphs.selected_from(self.likelihoods[0].law.shift) is shifts[0].rv else None
 
+    @property
+    def contaminated_axis(self) -> int | None:
+        """The place of a shift whose bound contaminants have lifted."""
+        shift = self.scalar_shift
+        if shift is None or bound.is_bounded(shift.rv) or self.likelihoods[0].observation.share is None:
+            return None
+        return shift.place.start if self.likelihoods[0].law.family.BOUNDED else None
+
     @cached_property
     def role_names(self) -> dict[str, str]:
         """The name under which a batch reports each of the family's parameters, where it is one number."""
@@ -74,9 +84,42 @@ class Objective:
 
     @cached_property
     def derive(self) -> graphs.NumpyFunction:
-        in_values = variables.substitutions(self.model, self.variables)
-        outputs = replace_rvs_by_values(list(self.derived.values()), **in_values)
+        return self._in_values(list(self.derived.values()))
+
+    def _in_values(self, tensors: list[Tensor]) -> graphs.NumpyFunction:
+        outputs = replace_rvs_by_values(tensors, **variables.substitutions(self.model, self.variables))
         return graphs.batched_function([*(v.value for v in self.variables), *self.placeholders], outputs, 2)
+
+    @cached_property
+    def uneven_priors(self) -> dict[int, graphs.NumpyFunction]:
+        """By the variable's number, the log of each prior that can add a peak, with the potentials on it.
+
+        Each takes a value for every variable, their anchors, and the columns, all with two leading axes.
+        """
+        point, functions = self._point, {}
+        potentials = [self._logs[each.name] for each in self.model.potentials if not is_gentle(each)]
+        for i, variable in enumerate(self.variables):
+            own = [each for each in potentials if point.values[i] in ancestors([each])]
+            if own or not is_gentle(variable.rv):
+                total = pt.add(self._logs[variable.rv.name], *own)
+                [total] = graphs.rebuild([total], {point.with_jacobian: pt.constant(np.float64(0))})
+                functions[i] = graphs.batched_function(
+                    [*point.values, *point.anchors, *self.placeholders], [total], 2
+                )
+        return functions
+
+    @cached_property
+    def clearance(self) -> graphs.NumpyFunction:
+        """How far the shift lies below the lowest edge of a rounded or interval-censored value, in sds of the data."""
+        edges = [pt.as_tensor(np.inf)]
+        for each in self.likelihoods:
+            step, end = each.observation.resolution, each.observation.interval_end
+            if each.bounds_shift and (step is not None or end is not None):
+                gaps = each.values - (0 if step is None else step / 2) - each.law.shift
+                edges.append(
+                    abs(pt.switch(each.event_limit < np.inf, gaps, np.inf).min()) / each.values.std()
+                )
+        return self._in_values([pt.stack(edges).min()])
 
     @cached_property
     def event_limits(self) -> graphs.NumpyFunction:
@@ -99,9 +142,8 @@ class Batch:
         return self._numbers.parameters
 
     def start_at(self, point: np.ndarray) -> None:
-        """For each parameter that this puts inside its limits."""
-        inside = (self.parameters["low"] < point) & (point < self.parameters["high"])
-        self.parameters["start"] = np.where(inside, point, self.parameters["start"])
+        """NaN leaves a parameter's start as it is."""
+        self.parameters["start"] = self._numbers.starting_at(point).parameters["start"]
 
     def problem(self, order: int = 2) -> layout.Problem:
         kernels = self.objective.kernels
@@ -128,14 +170,38 @@ class Batch:
 
     def report(self, points: np.ndarray) -> dict[str, np.ndarray]:
         """Every named quantity at points of shape (group, draw, parameter), as (group, draw, ...) arrays."""
-        objective, points = self.objective, self._numbers.declared(points)
-        leading, columns = points.shape[:2], [column[:, None] for column in self.columns]
-        report = {v.rv.name: points[..., v.place].reshape(leading + v.shape) for v in objective.variables}
-        results = objective.derive(*report.values(), *columns) if objective.derived else []
+        objective, leading, values = (
+            self.objective,
+            points.shape[:2],
+            self._split(self._numbers.declared(points)),
+        )
+        report = {variable.rv.name: each for variable, each in zip(objective.variables, values, strict=True)}
+        results = objective.derive(*values, *self._with_draws) if objective.derived else []
         for (name, tensor), result in zip(objective.derived.items(), results, strict=True):
             shape = leading + result.shape[result.ndim - tensor.ndim :]
             report[name] = np.broadcast_to(result, shape).astype(float)
         return report
+
+    def clearance(self, points: np.ndarray) -> np.ndarray:
+        """That of `Objective`, at a point for each group."""
+        values = self._split(self._numbers.declared(points[:, None]))
+        return np.broadcast_to(self.objective.clearance(*values, *self._with_draws)[0].ravel(), len(points))
+
+    def log_prior(self, variable: int, points: np.ndarray) -> np.ndarray:
+        """One of `uneven_priors`, at points of (group, draw, parameter)."""
+        values, anchors = self._split(points), self._split(self.parameters["anchor"][:, None])
+        [logs] = self.objective.uneven_priors[variable](*values, *anchors, *self._with_draws)
+        return np.broadcast_to(logs, points.shape[:2])
+
+    @property
+    def _with_draws(self) -> list[np.ndarray]:
+        return [column[:, None] for column in self.columns]
+
+    def _split(self, points: np.ndarray) -> list[np.ndarray]:
+        return [
+            points[..., each.place].reshape(points.shape[:2] + each.shape)
+            for each in self.objective.variables
+        ]
 
 
 def has_flat_priors(model: pm.Model) -> bool:

@@ -11,18 +11,23 @@ from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit import graphs
 from shiftfit._compat.pymc import make_initial_point_expression
+from shiftfit.compiled.moving_gap import MovingGap
 from shiftfit.distributions import bound, scales
 from shiftfit.distributions.likelihoods import Likelihood
 
 # A search starts with the shift this many sds below the minimum, at least the second below the mean, and
 # with every parameter this share of its size inside its limits. Starts affect only the time that it takes.
 _FIRST_GAP, _LEAST_ELAPSED, _MARGIN = 0.5, 0.1, 0.05
+_ROUNDINGS, _MOST_LEAST = 1e5, 1e-4  # the smallest gap of an expression: in roundings, and at most in sds
+# In sds. An ex-Gaussian is a distribution still as either part vanishes, so that is a limit, and no runaway.
+_LEAST_WIDTH = 1e-6
+_SHORT_OF_LIMIT = 1e-12
 
 
 @dataclass
 class Variable:
     rv: Tensor
-    value: Tensor  # the variable itself, or PyMC's transform of it where it has no fixed limits
+    value: Tensor  # the variable itself, or a transform of it where it has no fixed limits
     transform: Any
     place: slice  # in the flat vector
     low: Tensor
@@ -32,6 +37,8 @@ class Variable:
     spread: Any = 1.0
     bounded: Any = np.False_
     positive: Any = np.False_
+    least: Any = 0.0
+    coupled: Any = np.False_
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -48,6 +55,7 @@ class Variable:
             row["high"] = high - _rounding_error(anchor, high)
         spread = pt.switch(self.bounded, pt.minimum(self.spread, row["high"]), self.spread)  # a scan's unit
         row |= {"spread": spread, "bounded": self.bounded, "positive": self.positive}
+        row |= {"least": self.least * spread, "coupled": self.coupled}
         return {name: self.filled(value) for name, value in row.items()}
 
     def filled(self, value: Any) -> Tensor:
@@ -70,6 +78,8 @@ def find(model: pm.Model, likelihoods: Sequence[Likelihood]) -> list[Variable]:
     plain = {variable.rv: variable for variable in variables if variable.transform is None}
     for likelihood in likelihoods:
         _fit_to_data(likelihood, plain, starts)
+        if likelihood.has_bounded_shift and graphs.selected_from(likelihood.law.shift) not in plain:
+            _within_expression(likelihood, variables)
     return variables
 
 
@@ -84,21 +94,55 @@ def substitutions(model: pm.Model, variables: Sequence[Variable]) -> dict[str, A
 def _describe(rv: Tensor, transform: Any, starts: dict[Tensor, Tensor], begin: int) -> Variable:
     if not rv.dtype.startswith("float"):
         raise ValueError(f'"{rv.name}" is discrete. Sum it out of the model, as pm.Mixture does.')
-    ends: Any = bound.parts(rv)[1:4] if bound.is_bounded(rv) else graphs.limits(rv, transform)
+    ends: Any = bound.parts(rv)[1:3] if bound.is_bounded(rv) else graphs.limits(rv, transform)
+    if bound.is_bounded(rv) and not _has_fixed_edge(bound.parts(rv)):
+        return _as_gap(rv, starts, begin)
     if ends is None or graphs.is_random(*ends):
         ends = pt.as_tensor(-np.inf), pt.as_tensor(np.inf)
         [start] = graphs.rebuild([transform.forward(rv, *rv.owner.inputs)], starts)
     else:
         start, transform = starts[rv], None
-    shape = tuple(map(int, graphs.evaluate(start.shape)[0])) if start.ndim else ()
-    place = slice(begin, begin + int(np.prod(shape)))
-    value = pt.tensor(rv.name, dtype="float64", shape=shape)
-    variable = Variable(rv, value, transform, place, ends[0], ends[1], start)
-    if transform is None and bound.is_bounded(rv):
+    variable = _placed(rv, transform, begin, *ends, start)
+    if bound.is_bounded(rv):
         limit, variable.spread = bound.parts(rv).bound, bound.parts(rv).spread
         variable.bounded = limit < np.inf  # an element may have no data
-        variable.anchor = pt.switch(variable.bounded, limit, limit.min()) if shape else limit
+        variable.anchor = pt.switch(variable.bounded, limit, limit.min()) if rv.ndim else limit
     return variable
+
+
+def _placed(rv: Tensor, transform: Any, begin: int, low: Tensor, high: Tensor, start: Tensor) -> Variable:
+    shape = tuple(map(int, graphs.evaluate(*graphs.shape_of(start)))) if start.ndim else ()
+    value = pt.tensor(rv.name, dtype="float64", shape=shape)
+    return Variable(rv, value, transform, slice(begin, begin + int(np.prod(shape))), low, high, start)
+
+
+def _has_fixed_edge(parts: bound.Bounded) -> bool:
+    return bound.is_open(parts.floor) and not (parts.uses_itself or graphs.is_random(*parts[1:4]))
+
+
+def _as_gap(rv: Tensor, starts: dict[Tensor, Tensor], begin: int) -> Variable:
+    transform, parts = MovingGap(), bound.parts(rv).given(rv)
+    at_start = [transform.forward(rv, *rv.owner.inputs), *transform.frame(parts)[1:], parts.spread]
+    start, unit, has_edge, has_limit, spread = graphs.rebuild(at_start, starts)
+    lower, upper = (-np.inf, np.inf) if graphs.is_random(*parts[1:3]) else parts[1:3]
+    low = pt.switch(has_edge, pt.switch(has_limit, np.float64(_SHORT_OF_LIMIT - 1), -np.inf), lower)
+    variable = _placed(rv, transform, begin, low, pt.switch(has_edge, 0.0, upper), start)
+    variable.anchor, variable.bounded, variable.coupled = pt.as_tensor(np.float64(0)), has_edge, has_edge
+    variable.spread = pt.switch(has_edge, spread / abs(unit), pt.maximum(abs(start), spread))
+    # A start that other variables leave no room for is put where it would be if they did.
+    is_inside = (low < start) & (start < 0)
+    variable.start = pt.switch(has_edge & ~is_inside, -pt.minimum(variable.spread, 0.5), start)
+    return variable
+
+
+def _within_expression(likelihood: Likelihood, variables: Sequence[Variable]) -> None:
+    """Here a gap is the difference of two large numbers, so it cannot be as small as a plain shift's."""
+    used = graphs.nearest([likelihood.law.shift], [variable.rv for variable in variables])
+    _, mean, spread = scales.of(likelihood.values, likelihood.observation)
+    for variable in variables:
+        if variable.rv in used and bound.is_bounded(variable.rv):
+            variable.least = pt.minimum(_ROUNDINGS * bound.ROUNDING * (1 + abs(mean) / spread), _MOST_LEAST)
+            variable.coupled = variable.bounded if len(used) > 1 else variable.coupled
 
 
 def _fit_to_data(likelihood: Likelihood, plain: dict[Tensor, Variable], starts: dict[Tensor, Tensor]) -> None:
@@ -119,6 +163,8 @@ def _fit_to_data(likelihood: Likelihood, plain: dict[Tensor, Variable], starts: 
         if (variable := plain.get(graphs.selected_from(tensor))) is not None:
             if name not in law.family.REAL:
                 variable.low, variable.positive = pt.maximum(variable.low, 0.0), np.True_
+            if not law.family.BOUNDED:
+                variable.low = pt.maximum(variable.low, _LEAST_WIDTH * spread)
             variable.start = _inside(guess, variable, pt.abs(guess))
 
 

@@ -17,9 +17,10 @@ from shiftfit.data import ties
 from shiftfit.data.groups import Groups
 from shiftfit.distributions import bound
 from shiftfit.distributions.likelihoods import Likelihood
+from shiftfit.fitting import covering
 from shiftfit.results import cells
 from shiftfit.solvers import quadrature
-from shiftfit.solvers.chart import find_chart
+from shiftfit.solvers.chart import Improper
 
 _DRAWS = 400  # for importance sampling over the other parameters, which one value moves little
 _NODES_BELOW, _NODES_BETWEEN = 16, 6  # of Gauss's rule: below the minimum, and from it to the next value
@@ -50,8 +51,9 @@ def by_evidence(batch: Batch, order: int, log_evidence: float | None = None) -> 
 
 def _log_evidence(batch: Batch, order: int) -> float:
     """Infinite if the posterior is improper: without the minimum, nothing would have predicted it."""
-    chart = find_chart(batch.problem())
-    return np.inf if chart is None else quadrature.log_evidence(batch.problem(order), chart)
+    if isinstance(atlas := covering.charts(batch), Improper):
+        return np.inf
+    return quadrature.log_evidence(batch.problem(order), atlas) if atlas else np.nan
 
 
 def by_integration(model: pm.Model, likelihood: Likelihood, posterior: xr.Dataset) -> tuple[np.ndarray, ...]:

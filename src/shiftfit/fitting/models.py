@@ -15,6 +15,7 @@ from shiftfit.declarations import presets
 from shiftfit.declarations.preparing import Prepared, prepared_copy
 from shiftfit.distributions import likelihoods
 from shiftfit.fitting import (
+    covering,
     judging_models,
     loo_of_minimum,
     modes,
@@ -40,7 +41,7 @@ def find_map(model: pm.Model | None = None) -> xr.DataTree:
 
     The result holds the mode as a posterior of one draw, so ArviZ and ``pm.sample_posterior_predictive``
     accept it. `summary` shows it with its interval, its check, and its status: ``ok``, ``at_bound``,
-    ``at_minimum`` or ``no_mode``.
+    ``at_minimum``, ``no_mode`` or ``failed``.
     """
     model, prepared = prepared_copy(pm.modelcontext(model))
     objective = Objective(model)
@@ -72,8 +73,8 @@ def sample(model: pm.Model | None = None, **options: Any) -> xr.DataTree:
     options = sampling_options.of_sample(model, max(sizes, default=1), options)
     statuses.check_suits(model, sum(sizes) if prepared else 0, "nuts")
 
-    small = all(rv.ndim == 0 and rv.dtype.startswith("float") for rv in model.free_RVs)
-    small &= len(sizes) <= quadrature.MOST_DIMENSIONS and bool(prepared)
+    small = all(rv.dtype.startswith("float") for rv in model.free_RVs)
+    small &= sum(sizes) <= quadrature.MOST_DIMENSIONS and bool(prepared)
     charted = _charted(model, options) if small and not pymc_sampler.is_asked_for(options) else None
     if charted is not None:
         (tree, diagnostics, mode), sampler = charted, posteriors.sampler_name()
@@ -83,11 +84,15 @@ def sample(model: pm.Model | None = None, **options: Any) -> xr.DataTree:
     with keeping(tree):
         draws = tree["posterior"].to_dataset()
         if charted is None:
-            searched = [draws[rv.name].values for rv in model.free_RVs]
+            searched = {rv.name: draws[rv.name].values for rv in model.free_RVs}
             diagnostics = statuses.of_chains(searched, pymc_sampler.diverging(tree))
+            if prepared and (complaint := covering.missed_peak(model, sum(sizes), draws)):
+                statuses.add_reason(diagnostics, 0, complaint, "unreliable")
+        elif diagnostics["reason"][0] == posteriors.FROM_LATTICE:
+            sampler = "quadrature"
         for sentence in [text for each in prepared for text in _collapses(model, each, draws)][:1]:
             statuses.add_reason(diagnostics, 0, sentence, "unreliable")
-        warn(diagnostics["reason"][0], SamplingWarning)
+        warn(diagnostics["reason"][0] * (diagnostics["status"][0] != "ok"), SamplingWarning)
         _complete(tree, diagnostics, model, prepared, mode, method="nuts", sampler=sampler)
         needs_minima = "observations" in tree.children and "elpd_of_minimum" not in diagnostics
         if needs_minima and (minima := loo_of_minimum.by_integration(model, prepared[0].likelihood, draws)):
@@ -113,8 +118,10 @@ def _charted(model: pm.Model, options: dict[str, Any]) -> tuple[xr.DataTree, wri
     """The draws, their diagnostics, and the mode for the check."""
     settings, batch = sampling_options.for_nutpie(options), _batch(Objective(model))
     starts = {name: each for name, each in options.get("initvals", {}).items() if not isinstance(each, str)}
-    start = [np.nan if v.transform else starts.get(v.rv.name, np.nan) for v in batch.objective.variables]
-    batch.start_at(batch.problem().declared(np.array([[start]], float))[0])
+    start = np.full((1, 1, batch.objective.size), np.nan)
+    for each in batch.objective.variables:
+        start[..., each.place] = np.nan if each.transform else np.ravel(starts.get(each.rv.name, np.nan))
+    batch.start_at(batch.problem().declared(start)[0])
     posteriors.load(batch.objective, "nuts")
     began = time.perf_counter()
     fitted = posteriors.nuts_posterior(batch, seed_of(options.get("random_seed")), **settings)

@@ -2,20 +2,27 @@
 
 import numpy as np
 
-from shiftfit.compiled.objective import Batch, Objective, has_flat_priors
+from shiftfit.compiled.objective import Batch, has_flat_priors
 from shiftfit.distributions import bound
-from shiftfit.fitting import regions
+from shiftfit.fitting import regions, starts
 from shiftfit.results.writer import Arrays, Fitted
-from shiftfit.solvers import contaminated_mode, mode
+from shiftfit.solvers import contaminated_mode, highest, mode
 
 _REASONS = [  # in the order of mode.STATUSES
     "",
     "The highest point is on a limit of the prior; what is pinned there has no standard error.",
     "The density rises all the way to the smallest value, as for J-shaped data. The shift is that value, "
     "and the other parameters are fitted to the rest.",
+    "The density has no peak: it rises without limit as the shift nears the data, as for J-shaped data. "
+    "Report the posterior.",
     "The density has no peak: it keeps rising as a parameter runs away. "
     "Report the posterior, under priors that rule this out.",
+    "The search failed, by two methods. There may be a mode, or the data and priors may not tell some "
+    "parameters apart. Report the posterior.",
 ]
+_ON_A_CUSP = "The peak is a cusp at the lower edge of the smallest value's interval, so the shift has no standard error."
+_ON_A_KINK = "The peak is on a kink of the density; what stands on it has no standard error."
+_TOUCHING = 1e-6  # in sds of the data
 NO_THRESHOLD = "The shift is 0, its lower limit: the data show no threshold."
 _ROUNDINGS = 8  # a search keeps a few of these inside a limit
 _STEP = 1e-4  # in standard errors, for the slope of a derived quantity
@@ -27,17 +34,22 @@ def modes(
     objective = batch.objective
     plain = objective.scalar_shift and set(objective.likelihoods[0].observation.present()) <= {"right"}
     effort = mode.SCAN_LIKELIHOOD if plain and has_flat_priors(objective.model) else mode.SCAN
-    status, point, root, _ = search(batch, mode.SINGLE_PEAK if single_peak else effort)
+    status, point, root, on_kink, _ = search(batch, mode.SINGLE_PEAK if single_peak else effort)
     if objective.likelihoods and (status == mode.AT_MINIMUM).any():
         # With nothing left beside the minimum, the density grows without limit as the scale shrinks.
         limits = batch.event_limits()
         others = np.isfinite(limits) & (limits > limits.min(axis=1, keepdims=True))
-        status[(status == mode.AT_MINIMUM) & ~others.any(axis=1)] = mode.NO_MODE
-    point[status == mode.NO_MODE], root[status == mode.NO_MODE] = np.nan, np.nan
+        status[(status == mode.AT_MINIMUM) & ~others.any(axis=1)] = mode.RUNAWAY
+    missing = status > mode.AT_MINIMUM
+    point[missing], root[missing] = np.nan, np.nan
     at_mode, errors = batch.report(point[:, None]), _standard_errors(batch, point, root)
     for values in at_mode.values():
-        values[status == mode.NO_MODE] = np.nan
+        values[missing] = np.nan
     reasons = np.array(_REASONS, object)[status]
+    if len(kinked := np.flatnonzero(on_kink.any(axis=1) & (status <= mode.AT_BOUND))):
+        reasons[kinked] = [f"{reason} {_ON_A_KINK}".strip() for reason in reasons[kinked]]
+        on_cusp = kinked[batch.take(kinked).clearance(point[kinked]) < _TOUCHING]
+        status[on_cusp], reasons[on_cusp] = mode.AT_MINIMUM, _ON_A_CUSP
     if (shift := objective.scalar_shift) is not None:
         values, anchors = at_mode[shift.rv.name][:, 0], batch.parameters["anchor"][:, shift.place.start]
         at_zero = (status == mode.AT_BOUND) & (np.abs(values) <= _ROUNDINGS * bound.ROUNDING * anchors)
@@ -54,17 +66,10 @@ def modes(
 
 
 def search(batch: Batch, effort: int) -> mode.Modes:
-    if (axis := contaminated_axis(batch.objective)) is not None:
-        return contaminated_mode.find_modes(batch.problem(), axis, batch.event_limits())
-    return mode.find_modes(batch.problem(), effort)
-
-
-def contaminated_axis(objective: Objective) -> int | None:
-    """The place of a shift whose bound contaminants have lifted."""
-    shift = objective.scalar_shift
-    if shift is None or bound.is_bounded(shift.rv) or objective.likelihoods[0].observation.share is None:
-        return None
-    return shift.place.start if objective.likelihoods[0].law.family.BOUNDED else None
+    problem, others = batch.problem(), starts.of_modes(batch)
+    if (axis := batch.objective.contaminated_axis) is not None:
+        return contaminated_mode.find_modes(problem, axis, batch.event_limits(), others)
+    return highest.improve(problem, mode.find_modes(problem, effort), others)
 
 
 def _standard_errors(batch: Batch, point: np.ndarray, root: np.ndarray) -> Arrays:

@@ -1,5 +1,6 @@
 """The posterior of one group, by quadrature or by NUTS in the same chart."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,16 @@ import pytensor
 from shiftfit._compat import nutpie
 from shiftfit._compat.pymc import copy_model
 from shiftfit.compiled.objective import Batch, Objective
-from shiftfit.fitting import loo_of_minimum, modes, pymc_sampler, sampling_options, statuses
+from shiftfit.fitting import covering, loo_of_minimum, pymc_sampler, sampling_options, statuses
 from shiftfit.results.writer import Arrays, Fitted
-from shiftfit.solvers import mode, nuts, quadrature
-from shiftfit.solvers.chart import Chart, find_chart
+from shiftfit.solvers import nuts, quadrature
+from shiftfit.solvers.chart import Chart, Improper
 
 _TUNE = 200  # enough, as the chart already suits the posterior
 _TARGETS = (0.85, 0.98)  # a run takes milliseconds, so one that diverges is repeated with smaller steps
 _POINTS_A_DRAW = 4  # so that few draws come from the same point of the lattice
-_OFF_THE_KINK = 1e-3  # in sds of the data: how far below a contaminated mode the chart starts
+_FOR_DRAWS = 0.01  # in posterior sds: an integral this exact gives draws that are as good as 10,000 of NUTS
+FROM_LATTICE = "NUTS could not cover this posterior, so its draws are independent ones from quadrature."
 
 
 def load(objective: Objective, method: str) -> None:
@@ -30,8 +32,8 @@ def sampler_name() -> str:
 
 
 def quadrature_posterior(batch: Batch, seed: Any, chains: int, draws: int) -> Fitted:
-    if (chart := _chart(batch)) is None:
-        return statuses.invalid([statuses.IMPROPER])
+    if isinstance(atlas := covering.charts(batch), Improper) or not atlas:
+        return statuses.uncharted(bool(atlas))
     problem, shapes = batch.problem(order=0), {}
 
     def quantities(points: np.ndarray) -> np.ndarray:
@@ -39,7 +41,7 @@ def quadrature_posterior(batch: Batch, seed: Any, chains: int, draws: int) -> Fi
         shapes.update({name: values.shape[2:] for name, values in report.items()})
         return np.concatenate([values.reshape(len(points), -1).T for values in report.values()])
 
-    integral = quadrature.integrate(problem, chart, quantities, fewest=_POINTS_A_DRAW * chains * draws)
+    integral = quadrature.integrate(problem, atlas, quantities, fewest=_POINTS_A_DRAW * chains * draws)
     error = integral.statistics[:, -1].max()
     complaint = f"Quadrature's error is still {error:.2g} posterior sds. Try tighter priors, or NUTS."
     diagnostics = statuses.verdict("" if error <= quadrature.TOLERANCE else complaint)
@@ -50,7 +52,7 @@ def quadrature_posterior(batch: Batch, seed: Any, chains: int, draws: int) -> Fi
         "estimates": {name: each.reshape(1, -1, *shapes[name]) for name, each in estimates.items()},
     }
     if draws:
-        points = quadrature.independent_draws(problem, chart, integral, chains * draws, seed)
+        points = quadrature.independent_draws(problem, atlas, integral, chains * draws, seed)
         fitted["posterior"] = _as_chains(batch, points.reshape(chains, draws, -1))
         fitted["diagnostics"] |= loo_of_minimum.by_evidence(batch, 0, integral.log_evidence)
     return fitted
@@ -58,13 +60,39 @@ def quadrature_posterior(batch: Batch, seed: Any, chains: int, draws: int) -> Fi
 
 def nuts_posterior(batch: Batch, seed: np.random.SeedSequence, **options: Any) -> Fitted:
     """The options are those of `nutpie.sample`."""
-    if (chart := _chart(batch)) is None:
-        return statuses.invalid([statuses.IMPROPER])
-    number = int(seed.generate_state(1)[0])
-    fitted = (_charted if nutpie.is_as_expected() else _by_pymc)(batch, chart, number, **options)
-    searched = [fitted["posterior"][variable.rv.name][0] for variable in batch.objective.variables]
-    diagnostics = statuses.of_chains(searched, fitted["sample_stats"]["diverging"][0])
-    return {"diagnostics": diagnostics | loo_of_minimum.by_evidence(batch, 1)} | fitted
+    if isinstance(atlas := covering.charts(batch), Improper) or not atlas:
+        return statuses.uncharted(bool(atlas))
+    number, shape = int(seed.generate_state(1)[0]), (options["chains"], options["draws"])
+    fitted = _from_lattice(batch, atlas, shape, number) if len(atlas) > 1 else None
+    if fitted is None:
+        fitted = (_charted if nutpie.is_as_expected() else _by_pymc)(batch, atlas[0], number, **options)
+        searched = {each.rv.name: fitted["posterior"][each.rv.name][0] for each in batch.objective.variables}
+        diagnostics = fitted["diagnostics"] = statuses.of_chains(
+            searched, fitted["sample_stats"]["diverging"][0]
+        )
+        if len(atlas) > 1:
+            statuses.add_reason(diagnostics, 0, statuses.SEVERAL_PEAKS, "unreliable")
+        elif diagnostics["status"][0] != "ok" and "target_accept" not in options:
+            fitted = _from_lattice(batch, atlas, shape, number) or fitted
+    fitted["diagnostics"] |= loo_of_minimum.by_evidence(batch, 1)
+    return fitted
+
+
+def _from_lattice(batch: Batch, atlas: list[Chart], shape: tuple[int, int], seed: int) -> Fitted | None:
+    """Draws by quadrature in place of those of NUTS, if that is exact enough."""
+    if batch.objective.size > quadrature.MOST_DIMENSIONS:
+        return None
+    problem = batch.problem(1)
+    integral = quadrature.integrate(problem, atlas, np.transpose, _POINTS_A_DRAW * prod(shape), _FOR_DRAWS)
+    if not integral.statistics[:, -1].max() <= _FOR_DRAWS:
+        return None
+    points = quadrature.independent_draws(problem, atlas, integral, prod(shape), seed)
+    statuses.add_reason(diagnostics := statuses.verdict(""), 0, FROM_LATTICE)
+    return {
+        "diagnostics": diagnostics | {"divergences": np.array([0])},
+        "posterior": _as_chains(batch, points.reshape(*shape, -1)),
+        "sample_stats": {"diverging": np.zeros((1, *shape), bool)},
+    }
 
 
 def _charted(batch: Batch, chart: Chart, seed: int, save_warmup: bool = False, **options: Any) -> Fitted:
@@ -93,19 +121,6 @@ def _by_pymc(batch: Batch, _: Chart, seed: int, **options: Any) -> Fitted:
     fixed = _as_chains(batch, np.tile(batch.parameters["start"], (*diverging.shape, 1)))
     drawn = {str(name): array.values[None] for name, array in tree["posterior"].data_vars.items()}
     return {"posterior": fixed | drawn, "sample_stats": {"diverging": diverging[None]}}
-
-
-def _chart(batch: Batch) -> Chart | None:
-    if modes.contaminated_axis(batch.objective) is None:
-        return find_chart(batch.problem())
-    # There are many peaks, so start on the highest. If that is the foot of a pole, start clear of it.
-    usual = batch.parameters["start"].copy()
-    gaps = np.where(np.isnan(batch.parameters["anchor"]), 0, _OFF_THE_KINK * batch.parameters["spread"])
-    for start in (modes.search(batch, mode.SCAN).point + gaps, usual):
-        batch.start_at(start)
-        if (chart := find_chart(batch.problem())) is not None:
-            return chart
-    return None
 
 
 def _as_chains(batch: Batch, points: np.ndarray) -> Arrays:

@@ -1,6 +1,6 @@
 """Whether a method can be used, and whether its numbers can be trusted: the same for a table and a model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,16 @@ from shiftfit.distributions.likelihoods import Likelihood
 from shiftfit.results.writer import Arrays, Fitted
 
 IMPROPER = "The posterior is improper: it does not fall away in every direction. Use proper priors."
+_UNCHARTED = (
+    'The search for the posterior\'s shape failed. Try sample with nuts_sampler="nutpie", or other priors.'
+)
+SEVERAL_PEAKS = "The posterior has separate peaks, which NUTS cannot weigh against each other."
 MOST_INTEGRATED = 4  # parameters, for which the lattice was made and checked
 _LARGEST_R_HAT = 1.01  # the limit at which PyMC warns too
+_APART, _FROZEN = (
+    3.0,
+    0.1,
+)  # in the sds within chains: a stuck one is this far from the rest, or moves this little
 _SUNK, _SHARE_SUNK = 1e-9, 0.05  # so few sds from the minimum, no proper posterior has this share
 
 
@@ -32,6 +40,12 @@ def invalid(reasons: Any) -> Fitted:
     return {"diagnostics": {"status": status, "reason": np.array(reasons, object)}}
 
 
+def uncharted(is_improper: bool) -> Fitted:
+    fitted = invalid([IMPROPER if is_improper else _UNCHARTED])
+    fitted["diagnostics"]["status"][0] = "invalid" if is_improper else "failed"
+    return fitted
+
+
 def verdict(complaint: str) -> Arrays:
     """Of one posterior."""
     status = "unreliable" if complaint else "ok"
@@ -43,7 +57,7 @@ def add_reason(diagnostics: Arrays, group: int, sentence: str, status: str | Non
     diagnostics["status"][group] = status or diagnostics["status"][group]
 
 
-def of_chains(variables: Sequence[np.ndarray], diverging: np.ndarray) -> Arrays:
+def of_chains(variables: Mapping[str, np.ndarray], diverging: np.ndarray) -> Arrays:
     """The diagnostics of one group, from its draws as (chain, draw, ...)."""
     from arviz_stats.base import array_stats
 
@@ -53,10 +67,29 @@ def of_chains(variables: Sequence[np.ndarray], diverging: np.ndarray) -> Arrays:
         complaints.append(f"{count} of {diverging.size} draws diverged: {remedy}.")
     if len(diverging) > 1:
         with np.errstate(all="ignore"):
-            r_hat = np.max([np.max(array_stats.rhat(each, chain_axis=0, draw_axis=1)) for each in variables])
+            r_hat = np.max(
+                [np.max(array_stats.rhat(each, chain_axis=0, draw_axis=1)) for each in variables.values()]
+            )
         if not r_hat <= _LARGEST_R_HAT:
-            complaints.append(f"R-hat is {r_hat:.3f}, so the chains disagree: take more draws.")
+            cause = _stuck(variables) or "so the chains disagree: take more draws."
+            complaints.append(f"R-hat is {r_hat:.3f}, {cause}")
     return verdict(" ".join(complaints)) | {"divergences": np.array([count])}
+
+
+def _stuck(variables: Mapping[str, np.ndarray]) -> str:
+    """Which chains hardly move, or stay apart from the others."""
+    for name, draws in variables.items():
+        flat = draws.reshape(*draws.shape[:2], -1).astype(float)
+        centres, widths = np.median(flat, axis=1), flat.std(axis=1)
+        usual, middle = widths.max(axis=0), np.sort(centres, axis=0)[len(centres) // 2]
+        is_frozen = widths < _FROZEN * np.median(widths, axis=0)
+        if len(
+            stuck := np.flatnonzero((is_frozen | (np.abs(centres - middle) > _APART * usual)).any(axis=1))
+        ):
+            which = f"chain {stuck[0]} is" if len(stuck) == 1 else f"chains {', '.join(map(str, stuck))} are"
+            remedy = "More draws will not help. Look for a second peak, and give initvals or tighter priors."
+            return f'as {which} stuck apart from the others in "{name}". {remedy}'
+    return ""
 
 
 def collapses(likelihood: Likelihood, by_shift: Groups, draws_of: Callable[[int], Any]) -> dict[int, str]:

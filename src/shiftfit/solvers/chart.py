@@ -13,12 +13,15 @@ import numpy as np
 from shiftfit._compat.numba import inner, outer
 from shiftfit.compiled import layout
 from shiftfit.solvers import layers, march
-from shiftfit.solvers.search_state import natural, start, states_for_marching
+from shiftfit.solvers.search_state import BELOW, coordinate, distance_run, natural, start, states_for_marching
 
 # Layers are fitted out to the first score, and extended to the second. A march goes past the first.
 _FITTED, _EXTENT = 6.0, 22.0
 _PACE = march.Pace(depth=23.0, first=0.5, fall=0.7, stride=0.2, tolerance=0.05)
 _DEEP_ENOUGH = 0.6 * _PACE.depth  # if rounding stops a march past this, a millionth of the density is left
+# A local chart follows one peak only a little way down, and has straight tails from there.
+_LOCAL_PACE, _LOCALLY_FITTED = _PACE._replace(depth=4.5), 2.5
+_RISEN = 15.0  # in logs: a search for a peak that rises this far has seen that the mass does not fall away
 _LEEWAY = 0.2  # by which a ridge's tangent may pass the slopes to its neighbours; at a kink it is wild
 
 
@@ -30,20 +33,30 @@ class Chart(NamedTuple):
     states: np.ndarray  # with the coordinates that these are in
 
 
-def find_chart(problem: layout.Problem) -> Chart | None:
-    """That of one group, or None if its posterior does not fall away: it is improper."""
+class Improper(NamedTuple):
+    """The mass was seen not to fall away, as this parameter rose or fell."""
+
+    parameter: int
+    upwards: bool
+
+
+def find_chart(problem: layout.Problem, is_local: bool = False) -> Chart | Improper | None:
+    """That of one group, or None if the marches failed."""
+    chart = _chart_along(problem, True, is_local)
     # A location that bounds nothing is a poor axis where the density may have a cliff in it.
-    is_bounded = problem.parameters["bounded"].any()
-    return _chart_along(problem, True) or (None if is_bounded else _chart_along(problem, False))
+    if isinstance(chart, Chart) or problem.parameters["bounded"].any():
+        return chart
+    return _chart_along(problem, False, is_local) or chart
 
 
-def _chart_along(problem: layout.Problem, shifts_first: bool) -> Chart | None:
+def _chart_along(problem: layout.Problem, shifts_first: bool, is_local: bool) -> Chart | Improper | None:
     [states] = states_for_marching(problem, shifts_first)
     size, rows = len(states), march.empty_rows(len(states))
     knots = 2 * int(_EXTENT / layers.SPACING) + 1
     chart = Chart(np.zeros((size, knots, size, size)), np.empty(rows.frames.shape), states)
-    if not (count := _fill(problem, chart, rows, _PACE)):
-        return None
+    count, axis, way = _fill(problem, chart, rows, _LOCAL_PACE if is_local else _PACE, is_local)
+    if way or not count:
+        return Improper(states["slot"][axis], (way > 0) != (states["kind"][axis] == BELOW)) if way else None
     ridge = chart.ridge[:count]
     slopes = np.diff(ridge[:, -2], axis=0) / np.diff(ridge[:, -2, -1:], axis=0)
     beside = np.array([np.vstack([slopes[:1], slopes]), np.vstack([slopes, slopes[-1:]])])
@@ -53,18 +66,31 @@ def _chart_along(problem: layout.Problem, shifts_first: bool) -> Chart | None:
 
 
 @outer
-def _fill(problem: layout.Problem, chart: Chart, rows: march.Rows, pace: march.Pace) -> int:
-    """Returns the length of the ridge, or 0."""
+def _fill(
+    problem: layout.Problem, chart: Chart, rows: march.Rows, pace: march.Pace, is_local: bool
+) -> tuple[int, int, int]:
+    """Returns the length of the ridge, or 0. Then, if the mass does not fall away, along which axis and way."""
     search, size, count = start(problem, 0, chart.states, True), len(chart.states), 0
     width, base = march.reach_peak(search, size - 1), np.zeros((size, size))
+    risen, farthest = 0, 0.0
+    for axis in range(size):
+        if abs(distance_run(chart.states[axis])) > max(abs(farthest), _RISEN) and not is_local:
+            risen, farthest = axis, distance_run(chart.states[axis])
     for axis in range(size - 1, size - 1 if math.isnan(width) else -1, -1):
         first, last = march.march(search, axis, width, pace, rows, True)
-        if march.fall_at_ends(rows, first, last) < _DEEP_ENOUGH:
+        is_shallow = not is_local and march.fall_at_ends(rows, first, last) < _DEEP_ENOUGH
+        way = march.way_without_end(chart.states[axis], rows, axis, first, last) if is_shallow else 0
+        if way:
+            return 0, axis, way
+        if is_shallow or last <= first + 1:
             for earlier in range(axis + 1):
                 layers.make_plain(chart.layers[earlier], earlier)
             break
         march.score_by_mass(rows, axis, first, last)
-        layers.fit_layer(rows, axis, first, last, _FITTED, chart.layers[axis])
+        reach = (
+            max(min(_LOCALLY_FITTED, -rows.scores[first], rows.scores[last]), 1.0) if is_local else _FITTED
+        )
+        layers.fit_layer(rows, axis, first, last, reach, chart.layers[axis])
         if axis < size - 1:
             layers.make_relative(chart.layers[axis], axis, base)
         else:
@@ -72,7 +98,7 @@ def _fill(problem: layout.Problem, chart: Chart, rows: march.Rows, pace: march.P
             for row in range(count):
                 march.copy_frame(rows.frames[first + row], chart.ridge[row])
         width = march.descend(search, axis, rows.frames[march.highest(rows, first, last)], base)
-    return count
+    return count, risen, int(np.sign(farthest)) if count == 0 else 0
 
 
 @inner
@@ -166,3 +192,22 @@ def log_densities(problem: layout.Problem, chart: Chart, scores: np.ndarray) -> 
         for i in range(size):
             points[k, i] = call.values[i] if math.isfinite(value) else problem.parameters[0, i].start
     return points, logs
+
+
+@outer
+def scores_of(chart: Chart, points: np.ndarray) -> np.ndarray:
+    """The inverse of `place`, for rows of parameters. NaN where the chart does not reach."""
+    scores, axis = np.empty(points.shape), points.shape[1] - 1
+    for k in range(len(points)):
+        x = scores[k]
+        for j in range(axis + 1):
+            x[j] = coordinate(chart.states[j], points[k, chart.states[j].slot])
+        row, length, along = _locate(chart.ridge, x[axis])
+        for j in range(axis - 1, -1, -1):
+            x[j] -= _centre(chart.ridge, row, length, along, j)[0]
+            for i in range(j + 1, axis):
+                x[j] -= _root(chart.ridge, row, length, along, i, j)[0] * x[i]
+            x[j] /= _root(chart.ridge, row, length, along, j, j)[0]
+        x[axis] = layers.score_at(chart.layers, axis, x[axis])
+        layers.invert(chart.layers, x[:axis])
+    return scores

@@ -7,32 +7,42 @@ stretch is a problem with an ordinary bound.
 import numpy as np
 
 from shiftfit.compiled.layout import Problem
-from shiftfit.solvers import mode
+from shiftfit.solvers import highest, mode
 
 # A ladder of stretches is tried first: each of the lowest ten, where guesses usually end, then a quarter more each.
 _EACH_UP_TO, _GROWTH = 10, 1.25
 _SEARCHED_IN_FULL = 3  # of the highest, as a climb alone can mistake a pole for a peak
 
 
-def find_modes(problem: Problem, axis: int, limits: np.ndarray) -> mode.Modes:
-    """`limits` holds each group's event limits. Up to half of them may fall below the shift."""
+def ladder(most: int) -> list[int]:
+    """The ranks of the values that the shift is first tried below."""
+    ranks = list(range(min(most, _EACH_UP_TO) + 1))
+    while ranks[-1] < most:
+        ranks.append(min(int(ranks[-1] * _GROWTH), most))
+    return ranks
+
+
+def find_modes(
+    problem: Problem, axis: int, limits: np.ndarray, starts: np.ndarray | None = None
+) -> mode.Modes:
+    """`limits` holds each group's event limits, of which half may fall below the shift. `starts` are `highest`'s."""
     limits = np.sort(limits, axis=1)
     groups, most = np.arange(len(limits)), limits.shape[1] // 2
 
     def between(ranks: np.ndarray, effort: int) -> mode.Modes:
         ranks = ranks.clip(0, most)
-        modes = mode.find_modes(_below(problem, axis, limits, ranks), effort)
-        modes.point[:, axis] -= limits[groups, ranks] - limits[:, 0]
+        stretch, moved = _below(problem, axis, limits, ranks), limits[groups, ranks] - limits[:, 0]
+        modes = mode.find_modes(stretch, effort)
+        if effort != mode.CLIMB_ONLY:
+            offsets = np.outer(moved, np.arange(modes.point.shape[1]) == axis)[:, None]
+            modes = highest.improve(stretch, modes, None if starts is None else starts + offsets)
+        modes.point[:, axis] -= moved
         return modes
 
     def heights(ranks: np.ndarray) -> np.ndarray:
-        logs = np.column_stack([between(each, mode.CLIMB_ONLY).log_density for each in ranks.T])
-        return np.nan_to_num(logs, nan=-np.inf)
+        return np.column_stack([between(each, mode.CLIMB_ONLY).merit for each in ranks.T])
 
-    ladder = list(range(min(most, _EACH_UP_TO) + 1))
-    while ladder[-1] < most:
-        ladder.append(min(int(ladder[-1] * _GROWTH), most))
-    ranks = np.tile(ladder, (len(limits), 1))
+    ranks = np.tile(ladder(most), (len(limits), 1))
     tried = heights(ranks)
     # Close in on the best rung, until its neighbours have been tried too.
     step = np.where((best := ranks[groups, tried.argmax(axis=1)]) >= _EACH_UP_TO, best // _EACH_UP_TO, 0)
@@ -42,18 +52,13 @@ def find_modes(problem: Problem, axis: int, limits: np.ndarray) -> mode.Modes:
         ranks, tried = np.hstack([ranks, more]), np.hstack([tried, np.where(fresh, heights(more), -np.inf)])
         step //= 2
 
-    highest = np.argsort(-tried, axis=1, kind="stable")[:, :_SEARCHED_IN_FULL]
-    leaders = np.take_along_axis(ranks, highest, axis=1)
+    leaders = np.take_along_axis(
+        ranks, np.argsort(-tried, axis=1, kind="stable")[:, :_SEARCHED_IN_FULL], axis=1
+    )
     chosen, *others = (between(each, mode.SCAN) for each in leaders.T)
     for other in others:
-        better = _height_of_peak(other) > _height_of_peak(chosen)
-        for kept, replacement in zip(chosen, other, strict=True):
-            kept[better] = replacement[better]
+        chosen.put(groups, other, other.merit > chosen.merit)
     return chosen
-
-
-def _height_of_peak(modes: mode.Modes) -> np.ndarray:
-    return np.where(modes.status <= mode.AT_BOUND, modes.log_density, -np.inf)
 
 
 def _below(problem: Problem, axis: int, limits: np.ndarray, ranks: np.ndarray) -> Problem:

@@ -14,6 +14,7 @@ from shiftfit._compat.numba import inner
 from shiftfit.solvers.march import Rows
 
 SPACING = 0.5  # of the knots, in scores
+_EXACT = 1e-5  # a score that is this close changes a weight by less than quadrature's tolerance
 
 
 @inner
@@ -121,6 +122,34 @@ def forward(layers: np.ndarray, scores: np.ndarray, stages: np.ndarray) -> float
                     volume *= entry
             stages[axis, j] = x
     return volume
+
+
+@inner
+def score_at(layers: np.ndarray, axis: int, position: float) -> float:
+    """The inverse of `own_position`, by bisection. NaN beyond its ends."""
+    high = (layers.shape[1] // 2 - 2) * SPACING
+    low = -high
+    if not own_position(layers, axis, low)[0] < position < own_position(layers, axis, high)[0]:
+        return np.nan
+    while high - low > _EXACT:
+        middle = (low + high) / 2
+        low, high = (middle, high) if own_position(layers, axis, middle)[0] < position else (low, middle)
+    return (low + high) / 2
+
+
+@inner
+def invert(layers: np.ndarray, x: np.ndarray) -> None:
+    """Turn a point that `forward` gives back into its scores."""
+    for axis in range(len(x) - 1, -1, -1):
+        x[axis] = score_at(layers, axis, x[axis])
+        if math.isnan(x[axis]):
+            return
+        knot, weights, _, _ = _basis(x[axis], layers.shape[1])
+        for j in range(axis - 1, -1, -1):
+            x[j] -= _blend(layers, axis, knot, axis, j, weights)
+            for i in range(j + 1, axis):
+                x[j] -= _blend(layers, axis, knot, i, j, weights) * x[i]
+            x[j] /= _blend(layers, axis, knot, j, j, weights)
 
 
 @inner

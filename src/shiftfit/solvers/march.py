@@ -5,7 +5,7 @@ are a root of the earlier parameters' covariance there. One more row at the end 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from shiftfit.solvers.search_state import LINEAR, Search
 MOST_STEPS, _MOST_TO_PEAK = 250, 100  # several times what a proper posterior takes
 MIDDLE = MOST_STEPS + 1
 _NEAR_PEAK = 0.1  # the square of a distance in standard errors
+_OVERSHOT = 1.0  # a step to the peak that loses this much height is taken back
 _CUSP_STEP, _CUSP_WIDTH = 1e-6, 1e-4  # steps that shrink to the one mean a cusp, which gets the other
 _MORE_FALL = 0.25  # a step aims to fall by this share of the fall so far too, as tails need less detail
 _LEAST_STRIDE = 0.05  # of the way so far, which carries a march past the kinks of rounding
@@ -24,6 +25,7 @@ _SPEEDING, _LENGTHENING = 1.2, 1.5  # steps to the peak and of the march grow sl
 _LEAST_RISE = 1e-12  # between two rows, against 0 / 0
 # With less slope than this, so many logs from the data or from its start, a likelihood has levelled off.
 _LEVEL, _FAR = 0.02, 7.0
+_ENDLESS, _LEVEL_HALF = 12.0, 0.8  # in logs: a way this long, which loses this little over its second half
 _NEWTON_STEPS = 3  # which make a normal score exact to 10⁻⁵
 
 
@@ -53,8 +55,14 @@ def reach_peak(search: Search, axis: int) -> float:
     """Go near a peak of the profile. Returns its width, or NaN if there is none within reach."""
     state = search.states[axis]
     unit, position, longest, previous = state.unit, state.x, state.unit, 0.0
+    best, reached = -np.inf, position
     for _ in range(_MOST_TO_PEAK):
         height, slope, curvature = settle(search, axis, position, COARSE)
+        if (
+            not height > best - _OVERSHOT and position != reached
+        ):  # it may have leapt to the foot of another peak
+            longest, position, previous = abs(position - reached) / 2, reached, 0.0
+            continue
         if math.isnan(height):
             break
         if curvature < 0 and slope * slope < -_NEAR_PEAK * curvature:
@@ -62,8 +70,8 @@ def reach_peak(search: Search, axis: int) -> float:
         longest = longest / 2 if slope * previous < 0 else longest * _SPEEDING
         if longest < _CUSP_STEP * unit:
             return _CUSP_WIDTH * unit
+        best, reached, previous = height, position, slope
         position += math.copysign(min(abs(slope / curvature), longest) if curvature < 0 else longest, slope)
-        previous = slope
     return np.nan
 
 
@@ -122,6 +130,24 @@ def fall_at_ends(rows: Rows, first: int, last: int) -> float:
     if last <= first:
         return 0.0
     return rows.heights[highest(rows, first, last)] - max(rows.heights[first], rows.heights[last])
+
+
+@inner
+def way_without_end(state: Any, rows: Rows, axis: int, first: int, last: int) -> int:
+    """1 or -1 if a march went far that way, and its second half did not fall. Otherwise 0."""
+    unit = abs(
+        rows.frames[min(MIDDLE + 1, last), axis, axis] - rows.frames[max(MIDDLE - 1, first), axis, axis]
+    )
+    top = rows.heights[highest(rows, first, last)]
+    for way, end in ((1, last), (-1, first)):
+        distance = abs(rows.frames[end, axis, axis] - rows.frames[MIDDLE, axis, axis])
+        is_far = (math.log(distance / unit) if state.kind == LINEAR else distance) > _ENDLESS
+        half = end
+        while abs(rows.frames[half, axis, axis] - rows.frames[MIDDLE, axis, axis]) > distance / 2:
+            half -= way
+        if is_far and rows.heights[end] > max(rows.heights[half] - _LEVEL_HALF, top - _ENDLESS):
+            return way
+    return 0
 
 
 @inner

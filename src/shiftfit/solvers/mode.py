@@ -7,18 +7,18 @@ import numpy as np
 
 from shiftfit._compat.numba import inner, outer
 from shiftfit.compiled.layout import Problem
-from shiftfit.solvers import profile
+from shiftfit.solvers import kinks, profile
 from shiftfit.solvers.newton import COARSE, FINE, climb, root_of_covariance, settle
-from shiftfit.solvers.search_state import LINEAR, WALL, Search, natural, start, states_of
+from shiftfit.solvers.search_state import Search, is_at_wall, keep_from_poles, natural, start, states_of
 
-STATUSES = np.array(["ok", "at_bound", "at_minimum", "no_mode"], dtype=object)
-OK, AT_BOUND, AT_MINIMUM, NO_MODE = range(4)
-# How hard to search: along the whole shift; the same, without priors; only if Newton's method finds no
-# interior peak that stands well above the far limit; or not at all.
-SCAN, SCAN_LIKELIHOOD, SINGLE_PEAK, CLIMB_ONLY = range(4)
+STATUSES = np.array(["ok", "at_bound", "at_minimum", "no_mode", "no_mode", "failed"], dtype=object)
+# A pole that moves with other parameters gives no estimate, as it has no one smallest value to leave out.
+OK, AT_BOUND, AT_MINIMUM, MOVING_POLE, RUNAWAY, FAILED = range(6)
+# How hard to search: along the whole shift; the same, without priors; only if Newton's method finds no interior peak
+# that stands well above the far limit; only if it finds none at all; or not at all.
+SCAN, SCAN_LIKELIHOOD, SINGLE_PEAK, NEAREST_PEAK, CLIMB_ONLY = range(5)
 
 _MOST_FULLY_SCANNED = 30  # parameters; among more, only the shifts that slide to their minimum are scanned
-_NEAREST_CLIMB = -7  # the log of a gap in sds: a first climb stays above this, clear of the pole
 # A peak is the only one if it has this curvature in the log of the gap and stands this far above the far limit, found
 # roughly; or if its parabola has fallen this far there.
 _SHARP, _CLEARLY, _ROUGH, _OUT_OF_REACH = 0.5, 1.5, 0.3, 200.0
@@ -27,15 +27,21 @@ _LEVEL = 1e-6  # with less slope than this at a limit of 0, the density has leve
 
 class Modes(NamedTuple):
     status: np.ndarray
-    point: np.ndarray
+    point: np.ndarray  # where there is no mode, the last that was reached
     root: np.ndarray  # root.T @ root is the covariance
-    log_density: np.ndarray
+    on_kink: np.ndarray  # for each parameter
+    merit: np.ndarray  # a peak's log density. For a pole or a runaway, that of the lowest peak that beats it.
+
+    def put(self, groups: np.ndarray, others: "Modes", where: np.ndarray) -> None:
+        """Take over those of `others`, which are of these groups, `where` that is true."""
+        for kept, other in zip(self, others, strict=True):
+            kept[groups[where]] = other[where]
 
 
 def find_modes(problem: Problem, effort: int) -> Modes:
     groups, size = problem.parameters.shape
-    point, root = np.full((groups, size), np.nan), np.full((groups, size, size), np.nan)
-    modes = Modes(np.empty(groups, np.int64), point, root, np.full(groups, np.nan))
+    point, root = np.empty((groups, size)), np.full((groups, size, size), np.nan)
+    modes = Modes(np.empty(groups, np.int64), point, root, np.zeros((groups, size), bool), np.empty(groups))
     _find_modes(problem, states_of(problem), effort, modes)
     return modes
 
@@ -44,80 +50,81 @@ def find_modes(problem: Problem, effort: int) -> Modes:
 def _find_modes(problem: Problem, states: Any, effort: int, modes: Modes) -> None:
     trail = np.empty((profile.TRAIL_ROWS, profile.STATE + 2 * states.shape[1]))
     for group in range(len(states)):
-        search = start(problem, group, states[group], False)
-        status, modes.log_density[group] = _search(search, effort, trail)
-        if status != NO_MODE:
-            status = _describe(search, status, modes.point[group], modes.root[group])
-        modes.status[group] = status
+        search, on_kink = start(problem, group, states[group], False), modes.on_kink[group]
+        status, merit = _search(search, effort, trail, on_kink)
+        if status <= AT_MINIMUM and _ran_away(search):
+            status, merit = RUNAWAY, merit - profile.HOPELESS
+        if status <= AT_MINIMUM and effort != SINGLE_PEAK and not _pin_rough(search, on_kink):
+            status = FAILED
+        modes.status[group] = _describe(search, status, on_kink, modes.point[group], modes.root[group])
+        modes.merit[group] = -np.inf if math.isnan(merit) else merit
 
 
 @inner
-def _search(search: Search, effort: int, trail: np.ndarray) -> tuple[int, float]:
+def _search(search: Search, effort: int, trail: np.ndarray, on_kink: np.ndarray) -> tuple[int, float]:
     states = search.states
     shifts = 0
     for i in range(len(states)):
         shifts += states[i].bounded
     if effort == CLIMB_ONLY:
-        return NO_MODE, _climb_short_of_poles(search)
-    height = _lone_peak(search, trail) if effort == SINGLE_PEAK and shifts == 1 else np.nan
+        return FAILED, _climb_short_of_poles(search)
+    is_hopeful = effort == NEAREST_PEAK or (effort == SINGLE_PEAK and shifts == 1)
+    height = _lone_peak(search, trail, effort == SINGLE_PEAK) if is_hopeful else np.nan
     if not math.isnan(height):
         return OK, height
     if shifts > 1:
         _climb_short_of_poles(search)
         # One pole would distort what the groups share, and so the other groups' scans.
         for i in range(len(states)):
-            if states[i].bounded and not states[i].active:
-                _sit_on_minimum(search, i, True)
+            if states[i].bounded and not states[i].active and not kinks.is_pinned(states[i]):
+                states[i].held = True
+                _sit_on_minimum(search, i, not states[i].coupled)
 
-    status = OK
+    status, merit = OK, np.inf
     for i in range(len(states)):
         state = states[i]
         if not state.bounded or (len(states) > _MOST_FULLY_SCANNED and not state.held):
             continue
         if state.held:
+            state.x = math.log(state.start)
             _sit_on_minimum(search, i, False)
-        outcome = profile.highest_along(search, i, trail, effort == SCAN_LIKELIHOOD)
-        if outcome == profile.RUNAWAY:
-            return NO_MODE, np.nan
+        outcome, height = profile.highest_along(search, i, trail, effort == SCAN_LIKELIHOOD)
+        if outcome == profile.LOST:
+            return FAILED, np.nan
+        if outcome == profile.RUNAWAY or (outcome == profile.POLE and state.coupled):
+            return RUNAWAY if outcome == profile.RUNAWAY else MOVING_POLE, height - profile.HOPELESS
         if outcome == profile.POLE:
             _sit_on_minimum(search, i, True)
-        state.held = outcome != profile.PEAK
-        if outcome == profile.POLE or outcome == profile.CUSP:
-            status = AT_MINIMUM
+            status, merit = AT_MINIMUM, height - profile.HOPELESS
+        state.held, on_kink[i] = outcome != profile.PEAK, outcome == profile.CUSP
     height = climb(search, FINE)
-    return NO_MODE if math.isnan(height) else status, height
+    return FAILED if math.isnan(height) else status, merit if status == AT_MINIMUM else height
 
 
 @inner
 def _climb_short_of_poles(search: Search) -> float:
-    """Climb with every shift kept a little below its minimum."""
-    for way in (1, -1):
-        for i in range(len(search.states)):
-            if search.states[i].bounded and search.states[i].low == 0:
-                search.states[i].floor += way * (WALL + _NEAREST_CLIMB)
-        if way == 1:
-            height = climb(search, FINE)
+    keep_from_poles(search, True)
+    height = climb(search, FINE)
+    keep_from_poles(search, False)
     return height
 
 
 @inner
-def _lone_peak(search: Search, trail: np.ndarray) -> float:
+def _lone_peak(search: Search, trail: np.ndarray, must_be_alone: bool) -> float:
     """The height of the peak that a climb finds. NaN, with the search back at its start, if it may have a rival."""
     states, axis = search.states, 0
     for i in range(len(states)):
         trail[0, i], axis = states[i].x, i if states[i].bounded else axis
     height = _climb_short_of_poles(search)
     for i in range(len(states)):
-        trail[1, i], height = states[i].x, height if states[i].active else np.nan
-    _, _, curvature = settle(search, axis, states[axis].x, COARSE)
-    if (
-        not math.isnan(height)
-        and -curvature * (states[axis].ceiling - states[axis].x) ** 2 / 2 < _OUT_OF_REACH
-    ):
-        is_lone = (
-            -curvature > _SHARP and settle(search, axis, states[axis].ceiling, _ROUGH)[0] < height - _CLEARLY
-        )
-        height = height if is_lone else np.nan
+        state = states[i]
+        has_slid = state.bounded and state.low == 0 and not kinks.is_pinned(state) and state.x < state.ceiling
+        trail[1, i], height = state.x, np.nan if (must_be_alone or has_slid) and not state.active else height
+    if must_be_alone and not math.isnan(height):
+        curvature, far = settle(search, axis, states[axis].x, COARSE)[2], states[axis].ceiling
+        if -curvature * (far - states[axis].x) ** 2 / 2 < _OUT_OF_REACH:
+            is_lone = -curvature > _SHARP and settle(search, axis, far, _ROUGH)[0] < height - _CLEARLY
+            height = height if is_lone else np.nan
     for i in range(len(states)):
         states[i].x, states[i].tangent = trail[0 if math.isnan(height) else 1, i], 0.0
     return height if math.isnan(height) else climb(search, FINE)
@@ -125,31 +132,46 @@ def _lone_peak(search: Search, trail: np.ndarray) -> float:
 
 @inner
 def _sit_on_minimum(search: Search, i: int, sit: bool) -> None:
-    """Put a shift on its smallest value and leave that value out, or undo it."""
+    """Put a shift on its smallest value and leave that value out, or take the value in again."""
     state = search.states[i]
-    state.held = sit
-    state.x = -np.inf if sit else math.log(state.start)
+    state.x = -np.inf if sit else state.x
     search.call.cutoffs[i] = state.anchor if sit else state.cutoff
 
 
 @inner
-def _describe(search: Search, status: int, point: np.ndarray, root: np.ndarray) -> int:
+def _ran_away(search: Search) -> bool:
+    for i in range(len(search.states)):
+        state = search.states[i]
+        # The density may level off at a limit of 0.
+        has_levelled = state.x <= state.floor and abs(state.slope) < _LEVEL and not state.positive
+        if is_at_wall(state) and not (state.active or state.held or has_levelled):
+            return True
+    return False
+
+
+@inner
+def _pin_rough(search: Search, on_kink: np.ndarray) -> bool:
+    """Hold what stands on a kink, or so near one that it has no standard error. False if the rest have no peak."""
+    states, found = search.states, False
+    for i in range(len(states)):
+        states[i].previous = search.hessian[i, i]
+        on_kink[i] |= kinks.is_pinned(states[i])
+    for i in range(len(states)):
+        if states[i].active and not kinks.is_smooth_along(search, i, states[i].previous):
+            states[i].held = on_kink[i] = found = True
+    return not (found and math.isnan(climb(search, FINE)))
+
+
+@inner
+def _describe(search: Search, status: int, on_kink: np.ndarray, point: np.ndarray, root: np.ndarray) -> int:
     states = search.states
     for i in range(len(states)):
         state = states[i]
-        if state.active or state.held:
-            continue
-        # A wall is not a limit of the prior, but the density may level off at a limit of 0.
-        at_floor = state.x <= state.floor
-        at_wall = state.kind != LINEAR and (state.low == 0 if at_floor else state.high == np.inf)
-        if at_wall and not (at_floor and abs(state.slope) < _LEVEL and not state.positive):
-            return NO_MODE
-    for i in range(len(states)):
-        state = states[i]
-        inside = natural(state, state.x)[0]
+        inside, state.rate, _ = natural(state, state.x)
         point[i] = state.low if state.x <= state.floor else state.high if state.x >= state.ceiling else inside
-        if not state.active and status == OK:
+        if status == OK and not (state.active or on_kink[i] or kinks.is_pinned(state)):
             status = AT_BOUND
+    for i in range(len(states) if status <= AT_MINIMUM else 0):
         root_of_covariance(search, i)
         for j in range(len(states)):
             root[i, j] = states[j].step * states[j].rate

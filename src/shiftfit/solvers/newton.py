@@ -1,12 +1,12 @@
 """Newton's method within limits, and the profile that it traces along one parameter."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from shiftfit._compat.numba import inner
-from shiftfit.solvers.search_state import LINEAR, Search, difference_hessian, value_and_slopes
+from shiftfit.solvers import kinks
+from shiftfit.solvers.search_state import LINEAR, Search, clipped, difference_hessian, move, value_and_slopes
 
 COARSE, FINE = 0.02, 1e-5  # tolerances, in standard errors: enough to tell a profile's shape, and for a mode
 _MOST_STEPS, _MOST_RETREATS = 200, 50  # far more than a smooth density needs
@@ -15,6 +15,13 @@ _LOG_TOLERANCES = 30  # a last step in logs may be this many tolerances: on a pl
 _RETREAT, _MORE_DAMPING = 3, 4  # faster than doubling, as each try costs an evaluation or a factorisation
 _NO_GAIN = 1e-24  # a step of 10⁻¹² standard errors
 _NOISE, _OF_TERMS = 1e-13, 100  # a sum's rounding error, as a share of its size and of its terms that cancel
+_STUMBLES, _MOST_RELEASES = (
+    2,
+    12,
+)  # steps that go too far before a kink is suspected; moves off one, in a climb
+_STALLED = (
+    1e-5  # a gain that rounding hides, as it does 10¹² from the origin: a step of 0.003 standard errors
+)
 _FIRST_DAMPING, _MOST_DAMPING = 1e-3, 1e30  # as shares of the curvature: hardly felt, and no step at all
 
 
@@ -26,43 +33,59 @@ def climb(search: Search, tolerance: float) -> float:
     standard errors and in logs. That last step is taken without another evaluation.
     """
     states = search.states
-    value = value_and_slopes(search)
+    value, stumbles, releases = value_and_slopes(search), 0, 0
+    is_stalled = kinks_hold = False
     for _ in range(_MOST_STEPS):
         if value == -np.inf:
             return np.nan
         if not search.has_hessian:
             difference_hessian(search, tolerance >= COARSE)
         damping = _find_step(search)
-        gain, longest, reach = 0.0, 0.0, 1.0
+        gain, longest, reach, pinned = 0.0, 0.0, 1.0, False
         for i in range(len(states)):
             state = states[i]
-            state.previous = state.x
+            state.previous, pinned = state.x, pinned or kinks.is_pinned(state)
             if state.active:
                 gain += state.slope * state.step
                 if state.kind != LINEAR:
                     longest = max(longest, abs(state.step))
                 if state.step != 0:
                     limit = state.ceiling if state.step > 0 else state.floor
+                    limit = state.kink if (state.kink - state.x) * (limit - state.kink) > 0 else limit
                     reach = min(reach, (limit - state.x) / state.step)
         if not gain >= 0:
             return np.nan
-        if damping == 0 and gain < tolerance**2 and longest < _LOG_TOLERANCES * tolerance and reach == 1:
-            _move(search, 1.0)
+        is_done = gain < tolerance**2 and longest < _LOG_TOLERANCES * tolerance and reach == 1
+        if damping == 0 and (is_done or (is_stalled and gain < _STALLED)):
+            if pinned and not kinks_hold:
+                # A kink that runs across the axes frees each parameter in turn. A chart need only be close.
+                kinks_hold = (releases >= _MOST_RELEASES and search.jacobian) or not kinks.release(search)
+                value, releases = value_and_slopes(search), releases + 1
+                is_stalled &= kinks_hold
+                if releases > _MOST_RELEASES + 1:
+                    return np.nan
+                continue
+            move(search, 1.0 if is_done else 0.0)
+            if pinned and search.jacobian:
+                kinks.widen(search)
+                _factorise_damped(search)
             return value + gain / 2
-        if damping > 0 and gain < _NO_GAIN:
-            return np.nan  # a saddle, or a flat ridge
+        if is_stalled or (damping > 0 and gain < _NO_GAIN):
+            return np.nan  # no way up, a saddle, or a flat ridge
         # Just past a limit, so that the clipped step lands exactly on it.
         length = min(reach * (1 + 1e-9) + 1e-15, 1.0, _LONGEST_LOG_STEP / longest)
-        lowest = value - _NOISE * (_OF_TERMS + abs(value))
-        for _ in range(_MOST_RETREATS):
-            _move(search, length)
+        lowest, kinks_hold = value - _NOISE * (_OF_TERMS + abs(value)), False
+        for retreats in range(_MOST_RETREATS):
+            move(search, length)
             value = value_and_slopes(search)
             if value >= lowest:
                 break
+            stumbles += retreats == 0
+            if stumbles > _STUMBLES or retreats == _MOST_RETREATS - 1:
+                is_stalled = not kinks.search_line(search, length, gain, lowest)
+                value = value_and_slopes(search)
+                break
             length /= _RETREAT
-        else:
-            _move(search, 0.0)
-            return np.nan
     return np.nan
 
 
@@ -72,8 +95,8 @@ def settle(search: Search, axis: int, position: float, tolerance: float) -> tupl
     states = search.states
     distance = position - states[axis].x
     for i in range(len(states)):
-        if not states[i].held:
-            states[i].x = _clipped(states[i], states[i].x + states[i].tangent * distance)
+        if not (states[i].held or kinks.is_pinned(states[i])):
+            states[i].x = clipped(states[i], states[i].x + states[i].tangent * distance)
     states[axis].x, states[axis].held = position, True
     height = climb(search, tolerance)
     states[axis].held = False
@@ -121,30 +144,15 @@ def _solve_transposed(search: Search) -> None:
 
 
 @inner
-def _clipped(state: Any, x: float) -> float:
-    return min(max(x, state.floor), state.ceiling)
-
-
-@inner
-def _move(search: Search, length: float) -> None:
-    for i in range(len(search.states)):
-        state = search.states[i]
-        if state.active:
-            state.x = _clipped(state, state.previous + length * state.step)
-
-
-@inner
 def _find_step(search: Search) -> float:
     """Newton's step in the parameters that are free to move. Returns the damping that it needed."""
     states = search.states
     for i in range(len(states)):
-        states[i].active = not states[i].held
+        states[i].active = not (states[i].held or kinks.is_pinned(states[i]))
         states[i].step = states[i].slope
     _deactivate_blocked(search)
     while True:
-        damping = 0.0
-        while not _factorise(search, damping) and damping < _MOST_DAMPING:
-            damping = max(_MORE_DAMPING * damping, _FIRST_DAMPING)
+        damping = _factorise_damped(search)
         for i in range(len(states)):
             states[i].step = states[i].slope
         _solve(search)
@@ -161,6 +169,14 @@ def _deactivate_blocked(search: Search) -> bool:
         if state.active and pressed:
             state.active, blocked = False, True
     return blocked
+
+
+@inner
+def _factorise_damped(search: Search) -> float:
+    damping = 0.0
+    while not _factorise(search, damping) and damping < _MOST_DAMPING:
+        damping = max(_MORE_DAMPING * damping, _FIRST_DAMPING)
+    return damping
 
 
 @inner

@@ -9,7 +9,7 @@ from shiftfit._compat.numba import inner
 from shiftfit.solvers.newton import COARSE, FINE, settle
 from shiftfit.solvers.search_state import WALL, Search
 
-PEAK, CORNER, CUSP, POLE, RUNAWAY = range(5)
+PEAK, CORNER, CUSP, POLE, RUNAWAY, LOST = range(6)  # the last says only that the search failed
 
 # The nodes of a scan: the log of the gap below the minimum, in sds of the data. Peaks are mostly at -4 to 2.
 _NODES = np.array([-WALL - 1, -16, -9, -6, -4.3, -3, -2, -1.2, -0.5, 0.3, 1.2, 2.2, 3.5, 5, 7, 9, 11, 14])
@@ -18,7 +18,10 @@ _BEST, _SPARE, _BEGIN, TRAIL_ROWS = range(len(_NODES), len(_NODES) + 4)
 # Its columns. Each row goes on with every coordinate and its tangent.
 POSITION, HEIGHT, SLOPE, CURVATURE, FREE, STATE = range(6)
 
-_HOPELESS = 8.0  # a scan turns back when it is this far below its best, 3,000 times, and still falling
+# A scan turns back when it is this far below its best, 3,000 times, and still falling. A peak so far below the foot
+# of a pole, or below a limit that the density rises to, is no mode.
+HOPELESS = 8.0
+_FOOT = 3  # the node where a pole's height is read
 _LEVEL = 1e-6  # a profile that climbs towards the minimum more steeply than this has no limit there
 # Past this node, and with less than this slope, a profile has reached a limiting family, and rounding takes over.
 _FAR, _FAR_SLOPE = 6.5, 0.05
@@ -34,8 +37,8 @@ _CLOSED, _CUSP_SLOPE = 1e-11, 1e-3  # a bracket that shrinks to this share with 
 
 
 @inner
-def highest_along(search: Search, axis: int, trail: np.ndarray, flat: bool) -> int:
-    """Leave the search at the best point along `axis`, and say what kind of point it is.
+def highest_along(search: Search, axis: int, trail: np.ndarray, flat: bool) -> tuple[int, float]:
+    """Leave the search at the best point along `axis`, and say what kind of point it is, and how high.
 
     `trail` is scratch space. `flat` says that there are no priors, which could put a peak anywhere.
     """
@@ -48,7 +51,7 @@ def highest_along(search: Search, axis: int, trail: np.ndarray, flat: bool) -> i
     first = _scan(search, axis, trail, middle, -1, -np.inf, flat)
     if first > middle:
         _restore(search, trail[_BEGIN])
-        return RUNAWAY
+        return LOST, np.nan
     _restore(search, trail[middle])
     highest, has_peak = -np.inf, False
     for row in range(first, middle + 1):
@@ -57,10 +60,11 @@ def highest_along(search: Search, axis: int, trail: np.ndarray, flat: bool) -> i
     if trail[middle, POSITION] < state.ceiling:
         last = _scan(search, axis, trail, middle + 1, 1, highest, flat and has_peak)
 
-    outcome = RUNAWAY
+    outcome, is_lost = RUNAWAY, False
     for row in range(first, last):
         kind = _peak_between(search, axis, trail[row], trail[row + 1], trail[_SPARE])
-        if kind != RUNAWAY and _keep_if_higher(trail[_SPARE], trail[_BEST]):
+        is_lost |= kind == LOST
+        if kind < RUNAWAY and _keep_if_higher(trail[_SPARE], trail[_BEST]):
             outcome = kind
     near, far = trail[first], trail[last]
     far_is_limit = far[POSITION] >= state.ceiling and state.high < np.inf
@@ -74,11 +78,24 @@ def highest_along(search: Search, axis: int, trail: np.ndarray, flat: bool) -> i
             outrun = outcome == RUNAWAY and far[SLOPE] > 0 and far[HEIGHT] > near[HEIGHT]
             if not outrun and _keep_if_higher(near, trail[_BEST]):
                 outcome = CORNER
-    if outcome == RUNAWAY and state.bounded and near[SLOPE] <= -_LEVEL and far[SLOPE] <= 0:
-        _restore(search, trail[middle])
-        return POLE
-    _restore(search, trail[_BEGIN] if outcome == RUNAWAY else trail[_BEST])
-    return outcome
+    best = trail[_BEST, HEIGHT]
+    has_pole = (
+        near[SLOPE] <= -_LEVEL and state.low == 0 and near[POSITION] < math.log(state.spread) + _NODES[_FOOT]
+    )
+    foot = trail[min(max(first, _FOOT), last), HEIGHT] if has_pole else -np.inf
+    is_far = far[POSITION] > math.log(state.spread) + _FAR
+    runs_away = is_far and far[SLOPE] > -_LEVEL and not far_is_limit
+    # Where a scan broke off while it rose, something higher may lie beyond.
+    is_lost |= far[SLOPE] > 0 and not (is_far or far_is_limit) and far[HEIGHT] >= best
+    is_lost |= near[SLOPE] <= 0 and not (has_pole or near[POSITION] <= state.floor) and near[HEIGHT] >= best
+    if runs_away and far[HEIGHT] - HOPELESS > best:
+        outcome, best = RUNAWAY, far[HEIGHT]
+    elif foot - HOPELESS > best:
+        outcome, best = POLE, foot
+    elif outcome == RUNAWAY:
+        is_lost = True
+    _restore(search, trail[middle if outcome == POLE else _BEGIN if outcome == RUNAWAY else _BEST])
+    return LOST if is_lost else outcome, best
 
 
 @inner
@@ -96,7 +113,7 @@ def _scan(search: Search, axis: int, trail: Any, row: int, way: int, highest: fl
         levelled = node > _FAR and abs(slope) < _FAR_SLOPE
         beyond = node > _FARTHEST_PEAK if way > 0 else node < _NEAREST_PEAK
         spent = brief and beyond and slope < 0 and trail[row, CURVATURE] > 0
-        if at_end or levelled or spent or (slope < 0 and height < highest - _HOPELESS):
+        if at_end or levelled or spent or (slope < 0 and height < highest - HOPELESS):
             return row
         row += way
     return row - way
@@ -166,7 +183,7 @@ def _refine(search: Search, axis: int, low: float, high: float, at: np.ndarray) 
             low = position
         else:
             high = position
-    return RUNAWAY
+    return LOST
 
 
 @inner

@@ -1,19 +1,24 @@
-"""The posterior of one group by a lattice rule in the scores of a chart, refined until it is exact enough."""
+"""The posterior of one group by a lattice rule in the scores of its charts, refined until it is exact enough.
 
-from collections.abc import Callable
+Several charts take turns. Each point is then weighted against all of them together, so they may overlap.
+"""
+
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from shiftfit.compiled.layout import Problem
-from shiftfit.solvers.chart import Chart, log_densities
+from shiftfit.solvers import grid
+from shiftfit.solvers.chart import Chart, log_densities, scores_of
 
 INTERVALS = (0.5, 0.8, 0.89, 0.9, 0.94, 0.95, 0.99)
 _ENDS = [f"eti{100 * probability:g}_{end}" for probability in INTERVALS for end in ("lb", "ub")]
 STATISTICS = ["mean", "sd", "median", *_ENDS, "error"]
 TOLERANCE = 0.002  # the standard error of means and medians, in posterior sds
 FEWEST_POINTS, MOST_POINTS = 2**12, 2**19  # enough for a nearly normal posterior, and about a second's work
+_ROUGH_POINTS = 256
 _POINTS_AN_AXIS = 8  # for the evidence alone, twice over or for long tails four times
 # How scores spread over the lattice: their width in the middle, and how fast they grow towards its faces.
 _USUAL_TAILS, _LONG_TAILS = (0.85, 0.25), (1.1, 0.55)
@@ -40,6 +45,9 @@ _PARABOLA = np.linalg.pinv(np.vander(_NEIGHBOURS, 3))[-1]
 _MEDIAN_PULL = np.cumsum(_PARABOLA) - _PARABOLA / 2 - 0.5
 
 
+Atlas = Sequence[Chart]
+
+
 class Rule(NamedTuple):
     size: int
     long_tails: bool  # which a parameter with two limits has, where the data reach one of them
@@ -52,48 +60,101 @@ class Integral(NamedTuple):
     rule: Rule
 
 
-def integrate(problem: Problem, chart: Chart, quantities: Callable[..., Any], fewest: int = 0) -> Integral:
+def integrate(
+    problem: Problem,
+    atlas: Atlas,
+    quantities: Callable[..., Any],
+    fewest: int = 0,
+    tolerance: float = TOLERANCE,
+) -> Integral:
     """`quantities` turns points into rows of whatever is to be summarised."""
     first = int(np.clip(2 ** np.ceil(np.log2(max(fewest, 1))), FEWEST_POINTS, MOST_POINTS))
-    rule, done, count, values, log_weights = _rule_for(chart), 0, first, [], []
+    rule, done, count, values, log_weights = _rule_for(atlas), 0, first, [], []
     while True:
-        scores, log_spacing = _scores_of_lattice(done, count, rule)
-        points, log_density = log_densities(problem, chart, scores)
+        points, logs = _on_lattice(problem, atlas, done, count, rule)
         values.append(quantities(points))
-        log_weights.append(log_density + log_spacing)
+        log_weights.append(logs)
         integral = _summarise(np.concatenate(values, axis=1), np.concatenate(log_weights), rule)
-        if count >= MOST_POINTS or not integral.statistics[:, -1].max() > TOLERANCE:
+        if count * len(atlas) >= MOST_POINTS or not integral.statistics[:, -1].max() > tolerance:
             return integral
         done, count = count, 2 * count
-        if not rule.long_tails and integral.log_weights.max() - integral.log_evidence > np.log(_HEAVY):
+        heaviest = integral.log_weights.max() - integral.log_evidence
+        if not rule.long_tails and heaviest > np.log(_HEAVY * len(atlas)):
             rule, done, count, values, log_weights = rule._replace(long_tails=True), 0, first, [], []
 
 
-def log_evidence(problem: Problem, chart: Chart) -> float:
-    """The integral alone, to about 0.01, which takes far fewer points."""
-    rule = _rule_for(chart)
-    count = _POINTS_AN_AXIS ** max(rule.size, 3) * (4 if rule.long_tails else 2)
-    scores, log_spacing = _scores_of_lattice(0, count, rule)
-    return float(np.logaddexp.reduce(log_densities(problem, chart, scores)[1] + log_spacing) - np.log(count))
+def log_evidence(problem: Problem, atlas: Atlas, rough: bool = False) -> float:
+    """The integral alone, to about 0.01 or if `rough` to 0.3, which takes far fewer points."""
+    rule = _rule_for(atlas)
+    count = _ROUGH_POINTS if rough else _POINTS_AN_AXIS ** max(rule.size, 3) * (4 if rule.long_tails else 2)
+    logs = _on_lattice(problem, atlas, 0, count, rule)[1]
+    return float(np.logaddexp.reduce(logs) - np.log(len(logs)))
 
 
-def independent_draws(problem: Problem, chart: Chart, integral: Integral, count: int, seed: Any) -> Any:
+def log_weight(problem: Problem, atlas: Atlas, point: np.ndarray) -> float:
+    """That which a point would have. Where the charts fit the posterior, it is near the log evidence."""
+    visits = [_log_visits(problem, chart, point[None], _rule_for(atlas)) for chart in atlas]
+    density = grid.log_densities(problem, problem.declared(point[None, None])[0])
+    return (density - np.logaddexp.reduce(visits) + np.log(len(atlas))).item()
+
+
+def independent_draws(problem: Problem, atlas: Atlas, integral: Integral, count: int, seed: Any) -> Any:
     """Lattice points drawn by weight. One Metropolis step each takes them off the lattice, without bias."""
     log_weights, rule, rng = integral.log_weights, integral.rule, np.random.default_rng(seed)
-    cumulative = np.cumsum(np.exp(log_weights - log_weights.max()))
+    cumulative, each = np.cumsum(np.exp(log_weights - log_weights.max())), len(log_weights) // len(atlas)
     chosen = np.searchsorted(cumulative, rng.random(count) * cumulative[-1])
-    cube = _lattice(len(log_weights), rule.size)[chosen]
-    moved = (cube + (rng.random(cube.shape) - 0.5) * len(log_weights) ** (-1 / rule.size)) % 1
-    scores, log_spacing = _scores(moved, rule)
-    points, log_density = log_densities(problem, chart, scores)
-    stay = ~(log_density + log_spacing - log_weights[chosen] > -rng.exponential(size=count))
-    points[stay] = log_densities(problem, chart, _scores(cube[stay], rule)[0])[0]
+    places, charts = (turns[chosen] for turns in _turns(each, len(atlas)))
+    cube = _lattice(each, rule.size)[places]
+    moved = (cube + (rng.random(cube.shape) - 0.5) * each ** (-1 / rule.size)) % 1
+    points, logs = _weighed(problem, atlas, charts, *_scores(moved, rule), rule)
+    stay = ~(logs - log_weights[chosen] > -rng.exponential(size=count))
+    points[stay] = _weighed(problem, atlas, charts[stay], *_scores(cube[stay], rule), rule)[0]
     return points
 
 
-def _rule_for(chart: Chart) -> Rule:
-    others = chart.states[:-1]
-    return Rule(len(chart.states), bool(np.isfinite(others["high"] - others["low"]).any()))
+def _rule_for(atlas: Atlas) -> Rule:
+    others = atlas[0].states[:-1]
+    return Rule(len(atlas[0].states), bool(np.isfinite(others["high"] - others["low"]).any()))
+
+
+def _turns(count: int, charts: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's place in the lattice, and its chart. A turn takes one point of each copy."""
+    turn, copy = np.divmod(np.arange(count * charts), _COPIES)
+    return turn // charts * _COPIES + copy, turn % charts
+
+
+def _on_lattice(
+    problem: Problem, atlas: Atlas, begin: int, end: int, rule: Rule
+) -> tuple[np.ndarray, np.ndarray]:
+    scores, log_spacing = _scores_of_lattice(begin, end, rule)
+    places, charts = _turns(end - begin, len(atlas)) if len(atlas) > 1 else (slice(None), None)
+    return _weighed(problem, atlas, charts, scores[places], log_spacing[places], rule)
+
+
+def _weighed(
+    problem: Problem, atlas: Atlas, charts: Any, scores: np.ndarray, log_spacing: np.ndarray, rule: Rule
+) -> tuple[np.ndarray, np.ndarray]:
+    """The points at some scores, each in its own chart, and their log weights."""
+    if len(atlas) == 1:
+        points, logs = log_densities(problem, atlas[0], scores)
+        return points, logs + log_spacing
+    points, logs = np.empty(scores.shape), np.empty(len(scores))
+    for number, chart in enumerate(atlas):
+        rows = charts == number
+        points[rows], own = _weighed(problem, [chart], None, scores[rows], log_spacing[rows], rule)
+        rarity = _weighed(problem._replace(kernel=0), [chart], None, scores[rows], log_spacing[rows], rule)[1]
+        others = [_log_visits(problem, other, points[rows], rule) for other in atlas if other is not chart]
+        logs[rows] = own - np.logaddexp(0, np.logaddexp.reduce(others) + rarity) + np.log(len(atlas))
+    return points, logs
+
+
+def _log_visits(problem: Problem, chart: Chart, points: np.ndarray, rule: Rule) -> np.ndarray:
+    """The log density of a chart's lattice at some points."""
+    scores, (width, growth) = scores_of(chart, points), _LONG_TAILS if rule.long_tails else _USUAL_TAILS
+    volumes = log_densities(problem._replace(kernel=0), chart, scores)[1]
+    with np.errstate(invalid="ignore"):
+        spacing = _scores(1 / (1 + np.exp(-np.arcsinh(scores * growth / width) / growth)), rule)[1]
+        return np.where(np.isfinite(volumes), -volumes - spacing, -np.inf)
 
 
 @cache

@@ -12,6 +12,7 @@ from shiftfit.compiled import layout
 LINEAR, ABOVE, BELOW, BETWEEN = range(4)
 WALL = 30.0  # a search that takes a log coordinate this far from its start, 10¹³ times, has run away
 _WALL_ABOVE = 150.0  # where few units have failed, the scale may truly lie 10¹⁹ times past them, or farther
+_NEAREST_CLIMB = -7  # the log of a gap in sds: a first climb stays above this, clear of the pole
 _TOWARDS_A_LIMIT = 2.0  # in logs
 _LEAST_UNIT = 1e-3  # of a linear coordinate that starts at 0, until its curvature gives a better one
 _ONE_SIDED, _CENTRAL = 1e-5, 1e-4  # steps for differences, in standard errors: they balance rounding and bias
@@ -27,8 +28,14 @@ _PROGRESS = [
     ("held", "?"),
     ("active", "?"),  # neither held nor pressed against a limit
 ]
+_KINK = [
+    ("kink", "f8"),
+    ("side", "f8"),
+    ("below", "f8"),
+    ("above", "f8"),
+]  # just to one side; the slopes there
 _SLOT = [("slot", "i8")]  # its place among the kernel's parameters
-STATE = np.dtype(layout.PARAMETER + _SLOT + _COORDINATE + _PROGRESS, align=True)
+STATE = np.dtype(layout.PARAMETER + _SLOT + _COORDINATE + _PROGRESS + _KINK, align=True)
 
 
 class Search(NamedTuple):
@@ -66,10 +73,10 @@ def start(problem: layout.Problem, group: int, states: Any, jacobian: bool) -> S
 def _choose_coordinate(state: Any, unbounded: bool) -> None:
     low, high, first = state.low, state.high, state.start
     state.unit, state.floor, state.ceiling = 1.0, -np.inf, np.inf
-    state.origin, state.tangent, state.held = 0.0, 0.0, False
+    state.origin, state.tangent, state.held, state.kink = 0.0, 0.0, False, np.nan
     if not unbounded and low >= 0:
         state.kind, centre = ABOVE, math.log(state.spread if state.bounded else first)
-        state.floor = math.log(low) if low > 0 else centre - WALL
+        state.floor = math.log(low) if low > 0 else max(centre - WALL, math.log(state.least))
         far = _WALL_ABOVE if state.positive else WALL
         state.ceiling = math.log(high) if high < np.inf else centre + far
     elif not unbounded or (low == -np.inf and high == np.inf):
@@ -81,11 +88,11 @@ def _choose_coordinate(state: Any, unbounded: bool) -> None:
         state.kind, state.origin = BELOW, high
     else:
         state.kind = BETWEEN
-    state.x = _coordinate(state, first)
+    state.x = coordinate(state, first)
 
 
 @inner
-def _coordinate(state: Any, value: float) -> float:
+def coordinate(state: Any, value: float) -> float:
     if state.kind == BETWEEN:
         return math.log((value - state.low) / (state.high - value))
     return value if state.kind == LINEAR else math.log(abs(value - state.origin))
@@ -94,10 +101,50 @@ def _coordinate(state: Any, value: float) -> float:
 @inner
 def place_at(state: Any, value: float, unbounded: bool) -> None:
     """Move to a value. In unbounded coordinates a limit is out of reach, so go only part of the way to one."""
-    x = _coordinate(state, value)
+    x = coordinate(state, value)
     if unbounded and not state.low < value < state.high:
         x = state.x + math.copysign(_TOWARDS_A_LIMIT, x)
-    state.x = min(max(x, state.floor), state.ceiling)
+    state.x = clipped(state, x)
+
+
+@inner
+def keep_from_poles(search: Search, keep: bool) -> None:
+    """Stop every shift a little below its minimum, or undo that."""
+    for i in range(len(search.states)):
+        state = search.states[i]
+        if state.bounded and state.low == 0 and not search.jacobian:
+            nearest = math.log(state.spread) + (_NEAREST_CLIMB if keep else -WALL)
+            state.floor = max(nearest, math.log(state.least))
+
+
+@inner
+def is_at_wall(state: Any) -> bool:
+    """A wall is where a search stops, and no limit of the prior."""
+    at_floor, at_ceiling = state.x <= state.floor and state.low == 0, state.x >= state.ceiling
+    return state.kind != LINEAR and (at_floor or (at_ceiling and state.high == np.inf))
+
+
+@inner
+def distance_run(state: Any) -> float:
+    """From the start, in logs and with a sign. A linear coordinate counts by the log of its distance in units."""
+    distance = state.x - coordinate(state, state.start)
+    unit = max(abs(state.start), _LEAST_UNIT) if math.isnan(state.anchor) else state.spread
+    return math.asinh(distance / unit) if state.kind == LINEAR else distance
+
+
+@inner
+def clipped(state: Any, x: float) -> float:
+    return min(max(x, state.floor), state.ceiling)
+
+
+@inner
+def move(search: Search, length: float) -> None:
+    """Along the step, but no parameter past a limit or its kink."""
+    for i in range(len(search.states)):
+        state = search.states[i]
+        if state.active:
+            x = clipped(state, state.previous + length * state.step)
+            state.x = state.kink if (x - state.kink) * (state.previous - state.kink) < 0 else x
 
 
 @inner
@@ -150,7 +197,10 @@ def difference_hessian(search: Search, rough: bool) -> None:
         state = states[i]
         centre, reach = state.x, (_ONE_SIDED if rough else _CENTRAL) * state.unit
         above, below = min(centre + reach, state.ceiling), max(centre - reach, state.floor)
-        if rough and above > centre:
+        if abs(centre - state.kink) < reach:  # a difference must not span it
+            is_above = centre > state.kink or (centre == state.kink and state.side > 0)
+            above, below = (above, centre) if is_above else (centre, below)
+        elif rough and above > centre:
             below = centre
         for j in range(size):
             hessian[i, j] = 0.0

@@ -28,7 +28,7 @@ def plot_recovery(
     by_size, truths = rows["n"].nunique() > 1, list(rows["truth"].unique())
     rows["x"] = rows["n"] if by_size else rows["truth"].map(truths.index)
     rows["panel"] = rows["truth"] if by_size else f"n = {rows['n'].iloc[0]}"
-    rows["whole"] = rows["no_mode"] + rows["invalid"] <= 0.05
+    rows["whole"] = rows["no_mode"] + rows["failed"] + rows["invalid"] <= 0.05
     varying = [name for name in ("prior", "estimator") if rows[name].nunique() > 1] or ["estimator"]
     rows["line"] = rows[varying].agg(", ".join, axis=1)
     styles = dict(zip(rows["line"].unique(), cycle(drawing.SERIES), strict=False))

@@ -19,7 +19,7 @@ from shiftfit.solvers import quadrature
 from shiftfit.studies import design
 
 _COLUMNS = {"mode": "map", "median": "median", "mean": "mean"}
-_STATUSES = ["ok", "at_bound", "at_minimum", "no_mode", "unreliable", "invalid"]
+_STATUSES = ["ok", "at_bound", "at_minimum", "no_mode", "failed", "unreliable", "invalid"]
 _VALUES_A_RESULT = 10  # the memory that a sample's result takes, in values
 
 

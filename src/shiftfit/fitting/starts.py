@@ -1,0 +1,100 @@
+"""Where else to start a search, so that no peak is missed. A start sets some parameters, and is NaN in the rest."""
+
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from shiftfit.compiled.objective import Batch
+
+_MOST_DISPERSED, MOST_WITH_PEAKS = 8, 60  # parameters: each start is a climb in all of them
+_OFF_IN_LOGS, _OFF_IN_UNITS, _INSIDE = (
+    2.0,
+    1.5,
+    0.05,
+)  # how far a start is moved; it stays this share inside a limit
+_NODES = np.sinh(np.linspace(-9, 9, 301)) / 4  # in units from the start, where a prior is read: 6% apart
+_MOST_PEAKS, _MOST_COMBINED = 4, 64  # of one prior; and starts, where several priors have some
+_NEARLY_NONE = 1e-3  # of a part of the ex-Gaussian, which has a corner where that vanishes
+
+
+def of_modes(batch: Batch) -> np.ndarray | None:
+    """None where the scan along the shift finds every peak: for one bounded shift, under gentle priors."""
+    objective = batch.objective
+    is_bounded = all(each.law.family.BOUNDED for each in objective.likelihoods)
+    is_plain = objective.scalar_shift is not None or not batch.parameters["bounded"].any()
+    if is_bounded and is_plain and len(objective.role_names) > 2 and not objective.uneven_priors:
+        return None
+    return of_posterior(batch)
+
+
+def of_posterior(batch: Batch) -> np.ndarray:
+    """As (group, start, parameter). The first is the usual start."""
+    parameters = batch.parameters
+    starts = [np.full(parameters.shape, np.nan)]
+    if parameters.shape[1] <= _MOST_DISPERSED:
+        starts += [
+            _setting(parameters, {i: each[:, i]})
+            for each in _dispersed(parameters)
+            for i in range(each.shape[1])
+        ]
+        if not all(each.law.family.BOUNDED for each in batch.objective.likelihoods):
+            narrow = np.fmax(parameters["start"] * _NEARLY_NONE, parameters["low"] * 1.01)
+            starts += [
+                _setting(parameters, {i: narrow[:, i]}) for i in np.flatnonzero(parameters["positive"][0])
+            ]
+    if parameters.shape[1] <= MOST_WITH_PEAKS:
+        starts += _at_peaks_of_priors(batch)
+    return np.stack(starts, axis=1)
+
+
+def _setting(parameters: np.ndarray, values: dict[int, np.ndarray]) -> np.ndarray:
+    start = np.full(parameters.shape, np.nan)
+    for i, each in values.items():
+        start[:, i] = each
+    return start
+
+
+def _units(parameters: np.ndarray) -> np.ndarray:
+    size = np.where(parameters["start"] == 0, 1.0, np.abs(parameters["start"]))
+    return np.where(np.isnan(parameters["anchor"]), size, parameters["spread"])
+
+
+def _dispersed(parameters: np.ndarray) -> list[np.ndarray]:
+    low, high, usual = parameters["low"], parameters["high"], parameters["start"]
+    ends = low + _INSIDE * (usual - low), high - _INSIDE * (high - usual)
+    moved = [
+        np.where(
+            low >= 0, usual * np.exp(way * _OFF_IN_LOGS), usual + way * _OFF_IN_UNITS * _units(parameters)
+        )
+        for way in (-1, 1)
+    ]
+    return [np.fmin(np.fmax(each, ends[0]), ends[1]) for each in moved]
+
+
+def _at_peaks_of_priors(batch: Batch) -> list[np.ndarray]:
+    variables = batch.objective.variables
+    places = {
+        i: v for v in batch.objective.uneven_priors for i in range(batch.objective.size)[variables[v].place]
+    }
+    options = [[{}, *({i: each} for each in _peaks_of_prior(batch, v, i))] for i, v in places.items()]
+    if prod(map(len, options)) > _MOST_COMBINED:
+        return [_setting(batch.parameters, each) for own in options for each in own[1:]]
+    combined = [{i: each for one in chosen for i, each in one.items()} for chosen in product(*options)]
+    return [_setting(batch.parameters, each) for each in combined[1:]]
+
+
+def _peaks_of_prior(batch: Batch, variable: int, i: int) -> list[np.ndarray]:
+    """The highest few along one parameter, for each group. NaN where a group has fewer."""
+    own = batch.parameters[:, [i]]
+    nodes = own["start"] + _units(own) * _NODES
+    points = np.repeat(batch.parameters["start"][:, None], len(_NODES), axis=1)
+    points[..., i] = nodes
+    logs = np.where((own["low"] < nodes) & (nodes < own["high"]), batch.log_prior(variable, points), np.nan)
+    logs = np.pad(np.nan_to_num(logs, nan=-np.inf, neginf=-np.inf), [(0, 0), (1, 1)], constant_values=-np.inf)
+    heights = np.where(
+        (logs[:, 1:-1] > logs[:, :-2]) & (logs[:, 1:-1] >= logs[:, 2:]), logs[:, 1:-1], -np.inf
+    )
+    highest = np.argsort(-heights, axis=1)[:, :_MOST_PEAKS]
+    peaks = np.take_along_axis(np.where(heights > -np.inf, nodes, np.nan), highest, axis=1)
+    return [each for each in peaks.T if not np.isnan(each).all()]

@@ -1,0 +1,58 @@
+"""The highest mode of each group: the usual search, then other starts, and then another method where all failed."""
+
+import numpy as np
+
+from shiftfit.compiled.layout import Problem
+from shiftfit.solvers import mode, peaks, simplex
+from shiftfit.solvers.mode import Modes
+
+_HIGHER = 1e-4  # in log density, for another peak to count as one
+_TO_A_CORNER = 1.0  # what a climb that stopped short of the data may still gain on the way to a corner
+
+
+def improve(problem: Problem, modes: Modes, starts: np.ndarray | None) -> Modes:
+    """`starts` are those of `peaks.climb_from`."""
+    if starts is not None:
+        found = peaks.climb_from(problem, starts, for_posterior=False)
+        for inside, slack in ((True, 0.0), (False, _TO_A_CORNER)):
+            heights = np.where(found.is_inside == inside, found.heights, -np.inf)
+            groups = np.flatnonzero(heights.max(axis=1) + slack > modes.merit + _HIGHER)
+            points = found.points[groups, heights[groups].argmax(axis=1)]
+            others = _from(problem.take(groups), points, mode.NEAREST_PEAK if inside else mode.SCAN)
+            modes.put(groups, others, (others.status != mode.FAILED) & _beats(others, modes, groups))
+    # Where several parameters stand on kinks, the way up may run along one kink across their axes.
+    kinked = modes.on_kink.sum(axis=1) + problem.parameters["coupled"].any(axis=1) > 1
+    has_start = ~np.isnan(problem.parameters["start"]).any(axis=1)
+    for group in np.flatnonzero(((modes.status == mode.FAILED) | kinked) & has_start):
+        groups = np.array([group])
+        other = _by_simplex(problem.take(groups), modes.point[group])
+        modes.put(groups, other, (other.status != mode.FAILED) & _beats(other, modes, groups))
+    return modes
+
+
+def _beats(others: Modes, modes: Modes, groups: np.ndarray) -> np.ndarray:
+    return (others.merit > modes.merit[groups] + _HIGHER) | (modes.status[groups] == mode.FAILED)
+
+
+def _from(problem: Problem, points: np.ndarray, effort: int) -> Modes:
+    return mode.find_modes(problem.starting_at(points), effort)
+
+
+def _by_simplex(problem: Problem, near: np.ndarray) -> Modes:
+    summit = simplex.find_summit(problem, near)
+    found = _from(problem, summit.point[None], mode.NEAREST_PEAK)
+    is_peak = found.status[0] <= mode.AT_BOUND
+    if found.status[0] != mode.FAILED and not (is_peak and found.merit[0] < summit.height - _HIGHER):
+        return found
+    found.point[0], found.root[0], found.on_kink[0], found.merit[0] = summit.point, 0.0, True, summit.height
+    if summit.ran_away or summit.slid:
+        found.status[0] = mode.RUNAWAY if summit.ran_away else mode.FAILED
+    else:
+        limits = problem.parameters[["low", "high"]][0]
+        on_limit = np.isclose(summit.point, limits["low"], atol=0) | np.isclose(
+            summit.point, limits["high"], atol=0
+        )
+        found.status[0] = (
+            (mode.AT_BOUND if on_limit.any() else mode.OK) if summit.is_confirmed else mode.FAILED
+        )
+    return found
