@@ -15,6 +15,7 @@ _WALL_ABOVE = 150.0  # where few units have failed, the scale may truly lie 10¹
 _TOWARDS_A_LIMIT = 2.0  # in logs
 _LEAST_UNIT = 1e-3  # of a linear coordinate that starts at 0, until its curvature gives a better one
 _ONE_SIDED, _CENTRAL = 1e-5, 1e-4  # steps for differences, in standard errors: they balance rounding and bias
+_LEAST_REACH = 1e-12  # of a coordinate: where a prior falls to 0, a standard error is less than a rounding
 
 _COORDINATE = [("kind", "i8"), ("origin", "f8"), ("floor", "f8"), ("ceiling", "f8"), ("unit", "f8")]
 _PROGRESS = [
@@ -149,6 +150,7 @@ def difference_hessian(search: Search, rough: bool) -> None:
     for i in range(size):
         state = states[i]
         centre, reach = state.x, (_ONE_SIDED if rough else _CENTRAL) * state.unit
+        reach = max(reach, _LEAST_REACH * abs(centre))
         above, below = min(centre + reach, state.ceiling), max(centre - reach, state.floor)
         if rough and above > centre:
             below = centre
