@@ -8,7 +8,9 @@ from typing import Any
 import numba
 import pytensor
 import pytensor.tensor as pt
+from pytensor.gradient import NullTypeGradError
 from pytensor.graph.traversal import toposort
+from pytensor.graph.utils import MethodNotDefined
 from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit import graphs
@@ -37,7 +39,7 @@ class Kernels:
         """1 where second derivatives would take long to compile, or PyTensor may have none."""
         ops, values = [node.op for node in toposort([self._value])], self._point.values
         small = len(ops) <= _MOST_OPERATIONS and len(values) <= _MOST_PARAMETERS
-        plain = all(type(op).__module__.startswith("pytensor") for op in ops)
+        plain = all(type(getattr(op, "scalar_op", op)).__module__.startswith("pytensor") for op in ops)
         loops = any(isinstance(getattr(op, "scalar_op", None), _LOOPING) for op in ops)
         return 2 if small and plain and not loops and not any(value.ndim for value in values) else 1
 
@@ -62,7 +64,13 @@ class Kernels:
     def _with_derivatives(self, order: int) -> list[Tensor]:
         values, outputs = self._point.values, [self._value]
         if order >= 1:
-            outputs += pt.grad(self._value, values, disconnected_inputs="ignore")
+            try:
+                outputs += pt.grad(self._value, values, disconnected_inputs="ignore")
+            except (NotImplementedError, NullTypeGradError, MethodNotDefined) as error:
+                remedy = "Write that part with PyTensor's operations, or use sample(step=pm.Slice())."
+                raise ValueError(
+                    f"The model has an operation without a gradient: {error}. {remedy}"
+                ) from error
         for row in range(len(values)) if order == 2 else ():
             outputs += pt.grad(outputs[1 + row], values[: row + 1], disconnected_inputs="ignore")
         return [output.astype("float64") for output in outputs]

@@ -8,7 +8,7 @@ from pytensor.graph import Constant, ancestors
 from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit import families, graphs
-from shiftfit._compat.pymc import continuous, title_of
+from shiftfit._compat.pymc import TruncatedRV, continuous, title_of
 from shiftfit.distributions.op import ShiftedRV
 from shiftfit.distributions.wrapped_prior import declared_prior
 
@@ -25,6 +25,9 @@ def describe(prior: Tensor) -> str:
             title, names = name, list(inspect.signature(getattr(pm, name).logp).parameters)[1:]
     has_signature = getattr(op, "extended_signature", True)
     parameters = op.dist_params(prior.owner) if has_signature else inputs
+    if isinstance(op, TruncatedRV):
+        inner = describe(op.base_rv_op.make_node(*inputs[:-2]).default_output())
+        return f"Truncated({inner}, lower={_value(inputs[-2])}, upper={_value(inputs[-1])})"
     values = [_value(each) for each in parameters if isinstance(each, Tensor)]
     if len(names) == len(values):
         values = [f"{name}={value}" for name, value in zip(names, values, strict=True)]

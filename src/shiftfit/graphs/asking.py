@@ -20,6 +20,11 @@ def is_made_by(variable: Any, kinds: Any) -> bool:
     return variable.owner is not None and isinstance(variable.owner.op, kinds)
 
 
+def scalar_op_of(variable: Any) -> Any:
+    """What made it, if that is applied element by element or sums them up, and otherwise None."""
+    return getattr(variable.owner and variable.owner.op, "scalar_op", None)
+
+
 def is_random(*tensors: Tensor) -> bool:
     return any(is_made_by(variable, RNGConsumerOp) for variable in ancestors(tensors))
 
