@@ -1,0 +1,44 @@
+"""Another start for a search whose first has no density: in a gap of a prior, or beyond a hard constraint."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from shiftfit.compiled.layout import Problem
+from shiftfit.compiled.objective import Batch
+from shiftfit.solvers import grid
+
+# In logs, or in units of a parameter without limits: outwards to find some density, then inwards to leave its edge.
+_REACHES = (0.1, 0.3, 1.0, 3.0, 10.0, 3.0, 1.0, 1.0, 0.3, 0.3, 0.1)
+_TRIES = 200  # at each reach
+
+
+def move_inside(batch: Batch, groups: Iterable[int]) -> bool:
+    """Among these groups, move the starts that have no density to where there is some. True if any moved."""
+    problem, moved = batch.problem(), False
+    for group in groups:
+        own = problem.take([group])
+        if np.isfinite(_heights(own, own.parameters["start"])).all():
+            continue
+        [parameters], highest, rng = own.parameters, -np.inf, np.random.default_rng(0)
+        for reach in _REACHES:
+            logs = _heights(own, points := _around(parameters, reach, rng))
+            if logs.max() > highest:
+                parameters["start"], highest, moved = points[logs.argmax()], logs.max(), True
+        batch.parameters["start"][group] = parameters["start"]
+    return moved
+
+
+def _heights(problem: Problem, points: np.ndarray) -> np.ndarray:
+    return grid.log_densities(problem, problem.declared(points[None])[0])[0]
+
+
+def _around(parameters: np.ndarray, reach: float, rng: np.random.Generator) -> np.ndarray:
+    """Points round the start, within the limits."""
+    low, high, start = parameters["low"], parameters["high"], parameters["start"]
+    steps = reach * rng.standard_normal((_TRIES, len(start)))
+    room, unit = np.where(steps > 0, high - start, start - low), np.maximum(np.abs(start), 1)
+    # Towards a limit a step closes a share of the room that is left, and away from one it widens that.
+    other = np.where(steps > 0, start - low, high - start)
+    away = np.where(np.isfinite(other), other * np.expm1(np.abs(steps)), unit * np.abs(steps))
+    return start + np.sign(steps) * np.minimum(away, -room * np.expm1(-np.abs(steps)))
