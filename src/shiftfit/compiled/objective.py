@@ -12,7 +12,7 @@ from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit import graphs
 from shiftfit._compat.pymc import replace_rvs_by_values
-from shiftfit.compiled import density, hoisting, layout, variables
+from shiftfit.compiled import awkward_priors, constraints, density, hoisting, layout, variables
 from shiftfit.compiled.kernel import Kernels
 from shiftfit.distributions import likelihoods
 from shiftfit.distributions.wrapped_prior import declared_prior
@@ -29,7 +29,8 @@ class Objective:
         self.variables = variables.find(model, self.likelihoods)
         self.size = self.variables[-1].place.stop
         logs, point = density.log_factors(model, self.likelihoods, self.variables)
-        value, work = hoisting.hoist(pt.add(0.0, *(logs[name] for name in factors or logs)), point.flat())
+        total = awkward_priors.rewritten(pt.add(0.0, *(logs[name] for name in factors or logs)))
+        value, work = hoisting.hoist(total, point.flat())
         self.kernels = Kernels(value, point, list(work))
         self._fields = [(each.place, *field) for each in self.variables for field in each.fields().items()]
         self._setup = [*(tensor for *_, tensor in self._fields), *work.values()]
@@ -123,7 +124,8 @@ class Batch:
         reasons = np.full(len(self.parameters), "", dtype=object)
         for variable in self.objective.variables:
             empty = ~(self.parameters["low"] < self.parameters["high"])[:, variable.place].all(axis=1)
-            reasons[empty] = f'The prior on "{variable.rv.name}" allows no valid value.'
+            within = " that the potentials allow too" * bool(constraints.limits(self.objective.model))
+            reasons[empty] = f'The prior on "{variable.rv.name}" allows no valid value{within}.'
         return reasons
 
     def report(self, points: np.ndarray) -> dict[str, np.ndarray]:

@@ -11,6 +11,7 @@ from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit import graphs
 from shiftfit._compat.pymc import make_initial_point_expression
+from shiftfit.compiled import constraints
 from shiftfit.distributions import bound, scales
 from shiftfit.distributions.likelihoods import Likelihood
 
@@ -68,6 +69,11 @@ def find(model: pm.Model, likelihoods: Sequence[Likelihood]) -> list[Variable]:
         begin = variables[-1].place.stop if variables else 0
         variables.append(_describe(rv, model.rvs_to_transforms[rv], starts, begin))
     plain = {variable.rv: variable for variable in variables if variable.transform is None}
+    for rv, limit, is_lower in constraints.limits(model):
+        if (each := plain.get(rv)) is not None:
+            each.low = pt.maximum(each.low, limit) if is_lower else each.low
+            each.high = each.high if is_lower else pt.minimum(each.high, limit)
+            each.start = _inside(each.start, each, pt.maximum(pt.abs(each.start), 1))
     for likelihood in likelihoods:
         _fit_to_data(likelihood, plain, starts)
     return variables
