@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from shiftfit.compiled import constraints
 from shiftfit.compiled.objective import Batch, Objective, has_flat_priors
 from shiftfit.distributions import bound
-from shiftfit.fitting import regions
+from shiftfit.fitting import regions, starts
 from shiftfit.results.writer import Arrays, Fitted
 from shiftfit.solvers import contaminated_mode, mode
 
@@ -28,6 +29,8 @@ def modes(
     plain = objective.scalar_shift and set(objective.likelihoods[0].observation.present()) <= {"right"}
     effort = mode.SCAN_LIKELIHOOD if plain and has_flat_priors(objective.model) else mode.SCAN
     status, point, root, _ = search(batch, mode.SINGLE_PEAK if single_peak else effort)
+    if starts.move_inside(batch, np.flatnonzero(status == mode.NO_MODE)):
+        status, point, root, _ = search(batch, effort)
     if objective.likelihoods and (status == mode.AT_MINIMUM).any():
         # With nothing left beside the minimum, the density grows without limit as the scale shrinks.
         limits = batch.event_limits()
@@ -38,6 +41,8 @@ def modes(
     for values in at_mode.values():
         values[status == mode.NO_MODE] = np.nan
     reasons = np.array(_REASONS, object)[status]
+    if not constraints.are_all_limits(objective.model):
+        reasons[status == mode.NO_MODE] = constraints.ACROSS_VARIABLES
     if (shift := objective.scalar_shift) is not None:
         values, anchors = at_mode[shift.rv.name][:, 0], batch.parameters["anchor"][:, shift.place.start]
         at_zero = (status == mode.AT_BOUND) & (np.abs(values) <= _ROUNDINGS * bound.ROUNDING * anchors)

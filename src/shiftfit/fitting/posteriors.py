@@ -7,8 +7,9 @@ import pytensor
 
 from shiftfit._compat import nutpie
 from shiftfit._compat.pymc import copy_model
+from shiftfit.compiled import constraints
 from shiftfit.compiled.objective import Batch, Objective
-from shiftfit.fitting import loo_of_minimum, modes, pymc_sampler, sampling_options, statuses
+from shiftfit.fitting import loo_of_minimum, modes, pymc_sampler, sampling_options, starts, statuses
 from shiftfit.results.writer import Arrays, Fitted
 from shiftfit.solvers import mode, nuts, quadrature
 from shiftfit.solvers.chart import Chart, find_chart
@@ -31,7 +32,7 @@ def sampler_name() -> str:
 
 def quadrature_posterior(batch: Batch, seed: Any, chains: int, draws: int) -> Fitted:
     if (chart := _chart(batch)) is None:
-        return statuses.invalid([statuses.IMPROPER])
+        return _without_chart(batch)
     problem, shapes = batch.problem(order=0), {}
 
     def quantities(points: np.ndarray) -> np.ndarray:
@@ -59,7 +60,7 @@ def quadrature_posterior(batch: Batch, seed: Any, chains: int, draws: int) -> Fi
 def nuts_posterior(batch: Batch, seed: np.random.SeedSequence, **options: Any) -> Fitted:
     """The options are those of `nutpie.sample`."""
     if (chart := _chart(batch)) is None:
-        return statuses.invalid([statuses.IMPROPER])
+        return _without_chart(batch)
     number = int(seed.generate_state(1)[0])
     fitted = (_charted if nutpie.is_as_expected() else _by_pymc)(batch, chart, number, **options)
     searched = [fitted["posterior"][variable.rv.name][0] for variable in batch.objective.variables]
@@ -97,7 +98,8 @@ def _by_pymc(batch: Batch, _: Chart, seed: int, **options: Any) -> Fitted:
 
 def _chart(batch: Batch) -> Chart | None:
     if modes.contaminated_axis(batch.objective) is None:
-        return find_chart(batch.problem())
+        chart = find_chart(batch.problem())
+        return find_chart(batch.problem()) if chart is None and starts.move_inside(batch, [0]) else chart
     # There are many peaks, so start on the highest. If that is the foot of a pole, start clear of it.
     usual = batch.parameters["start"].copy()
     gaps = np.where(np.isnan(batch.parameters["anchor"]), 0, _OFF_THE_KINK * batch.parameters["spread"])
@@ -106,6 +108,11 @@ def _chart(batch: Batch) -> Chart | None:
         if (chart := find_chart(batch.problem())) is not None:
             return chart
     return None
+
+
+def _without_chart(batch: Batch) -> Fitted:
+    is_walled = not constraints.are_all_limits(batch.objective.model)
+    return statuses.invalid([constraints.ACROSS_VARIABLES if is_walled else statuses.IMPROPER])
 
 
 def _as_chains(batch: Batch, points: np.ndarray) -> Arrays:
