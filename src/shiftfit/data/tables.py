@@ -9,6 +9,7 @@ import pandas as pd
 
 from shiftfit.data import options
 from shiftfit.data.groups import Groups, is_trimmed
+from shiftfit.data.labels import storable
 from shiftfit.data.numbers import as_numbers
 
 MOST_ROWS, MOST_GROUPS = 200_000_000, 5_000_000  # those rows take about 16 GB
@@ -116,24 +117,18 @@ def _codes(frame: pd.DataFrame, by: Sequence[Any], usable: Any) -> tuple[np.ndar
         if len(pairs) and pairs[0] < 0:
             codes, pairs = codes - 1, pairs[1:]
         labels = {earlier: values[pairs // len(distinct)] for earlier, values in labels.items()}
-        labels[str(name)] = _storable(distinct)[pairs % max(len(distinct), 1)]
+        labels[str(name)] = storable(distinct)[pairs % max(len(distinct), 1)]
     return codes, labels
 
 
 def _factorize(labels: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Trials of a group mostly lie together, so only the first label of each run is looked up."""
     if not isinstance(labels.dtype, np.dtype) or labels.dtype == object:
-        return pd.factorize(labels, sort=True)
+        try:
+            return pd.factorize(labels, sort=True)
+        except TypeError:  # labels of mixed types may have no order but that of their appearance
+            return pd.factorize(labels)
     values = labels.to_numpy()
     starts = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]]))
     codes, distinct = pd.factorize(labels.iloc[starts], sort=True)
     return np.repeat(codes, np.diff(starts, append=len(values))), distinct
-
-
-def _storable(labels: pd.Index) -> np.ndarray:
-    """Labels as numbers, dates or text, which netCDF can hold."""
-    values = pd.Index(np.asarray(labels)).infer_objects()
-    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biufmM":
-        return values.to_numpy()
-    texts = np.array([str(label) for label in values], dtype=object)
-    return texts if len(set(texts)) == len(texts) else np.array(list(map(repr, values)), dtype=object)

@@ -68,7 +68,7 @@ def _along_a_dimension(result: Result, var_names: Any) -> tuple[list[str], pd.In
     dim = max(dims.values(), key=lambda each: (each == result.participant_dim, draws.sizes[each]))
     if not var_names:
         names = [name for name in dict.fromkeys([*result.family.LABELS, *names]) if dims.get(name) == dim]
-    return names, pd.Index(draws[dim].values, name=str(dim))
+    return names, draws[dim].to_index().to_flat_index().rename(str(dim))
 
 
 def _marker(mark: str, **more: Any) -> dict[str, Any]:

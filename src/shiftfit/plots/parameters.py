@@ -12,6 +12,7 @@ from arviz_base import rcParams
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from shiftfit.data import labels
 from shiftfit.messages import check_probability, in_words
 from shiftfit.plots import drawing
 from shiftfit.results.reader import Result
@@ -209,13 +210,15 @@ def _select(result: Result, coords: Mapping[str, Any]) -> xr.Dataset:
         if name not in result.draws.coords:
             known = ", ".join(map(str, result.draws.coords))
             raise ValueError(f'"{name}" is not in the result. It has: {known}.')
-        held = result.draws[name].values.tolist()
-        for label in [] if isinstance(wanted, slice) else np.atleast_1d(wanted).tolist():
-            if label not in held:
-                raise ValueError(f'"{name}" has no label {label!r}. Its first is {held[0]!r}.')
+        held = result.draws[name]
+        for label, found in [] if isinstance(wanted, slice) else labels.matches(held, wanted):
+            if not found.any():
+                raise ValueError(
+                    f'"{name}" has no label {label!r}. Its first is {held.to_index().tolist()[0]!r}.'
+                )
     draws = _pick(result.draws, coords)
     if result.by and not 0 < (count := draws.sizes[result.group_dim]) <= _MOST_GROUPS:
-        example = {name: result.draws[name].data[:1].tolist()[0] for name in result.by.values()}
+        example = {name: result.draws[name].to_index()[:1].tolist()[0] for name in result.by.values()}
         limit = f"That is {count} groups, and this figure shows 1 to {_MOST_GROUPS}."
         raise ValueError(f"{limit} Pick them with coords=, such as coords={example}.")
     return draws
@@ -229,7 +232,8 @@ def _pick(draws: xr.Dataset, coords: Mapping[str, Any]) -> xr.Dataset:
         if isinstance(wanted, slice):
             draws = draws.sel({name: wanted})
         else:
-            draws = draws.isel({draws[name].dims[0]: draws[name].isin(wanted).values})
+            found = [each for _, each in labels.matches(draws[name], wanted)]
+            draws = draws.isel({draws[name].dims[0]: np.flatnonzero(np.any(found, axis=0))})
     return draws
 
 
@@ -238,7 +242,10 @@ def _scalars(result: Result, draws: xr.Dataset) -> Iterator[tuple[tuple[str, str
     groups = in_words({name: draws[name].values for name in result.by.values()})
     for name, array in draws.data_vars.items():
         array = array.transpose(*_SAMPLE_DIMS, ...)
-        texts = [groups if d == result.group_dim else list(map(str, array[d].values)) for d in array.dims[2:]]
+        texts = [
+            groups if d == result.group_dim else list(map(labels.as_text, array[d].to_index()))
+            for d in array.dims[2:]
+        ]
         for position in np.ndindex(array.shape[2:]):
             parts = [text[i] for text, i in zip(texts, position, strict=True)]
             yield (str(name), ", ".join(parts)), array.values[:, :, *position].astype(float)

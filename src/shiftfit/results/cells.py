@@ -1,6 +1,7 @@
 """The cells of a PyMC model: sets of values that share the family's parameters in every draw."""
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
@@ -10,6 +11,7 @@ from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.subtensor import AdvancedSubtensor
 
 from shiftfit import graphs
+from shiftfit.data.labels import storable
 from shiftfit.distributions.likelihoods import Likelihood
 from shiftfit.graphs.asking import SELECTIONS
 
@@ -66,7 +68,7 @@ def _names(model: pm.Model, likelihood: Likelihood, first: np.ndarray, shape: Sh
         dims = model.named_vars_to_dims.get(source.name) or [None] * source.ndim
         for dim, index in zip(dims, indices, strict=False):
             if not graphs.is_random(index) and (codes := graphs.evaluate(index)[0]).shape == shape:
-                codes, labels = codes.ravel()[first], model.coords.get(dim)
-                texts = [f"{dim or 'group'} {labels[code] if labels else code}" for code in codes]
+                codes, labels = codes.ravel()[first], pd.Index(storable(model.coords.get(dim) or ()))
+                texts = [f"{dim or 'group'} {labels[code] if len(labels) else code}" for code in codes]
                 names[dim or codes.tobytes()] = codes, texts
     return list(names.values())

@@ -27,13 +27,14 @@ _CENSORING = dict.fromkeys(("right", "left", "interval_end"), "censoring")
 _OF_THE_DATA = {"value": "values or the order of those", "low": "trimming", "high": "trimming"} | _CENSORING
 
 
-def loo(result: xr.DataTree) -> ELPDDataLOO:
+def loo(result: xr.DataTree, var_name: str | None = None) -> ELPDDataLOO:
     """The expected log predictive density by leave-one-out, as ArviZ's own result.
 
     Each shift's smallest value is handled exactly, where ``az.loo`` is wrong without knowing it; the rest is
     Pareto-smoothed importance sampling. Groups that could not be fitted are left out, with a warning.
+    `var_name` is the observed variable to score, where a model has several shifted likelihoods.
     """
-    pointwise = _pointwise(_posterior(result))
+    pointwise = _pointwise(_posterior(result, var_name))
     return _as_elpd(pointwise, _scored([pointwise]))
 
 
@@ -42,15 +43,18 @@ def compare(results: Mapping[str, xr.DataTree], *, by_group: bool = False, **opt
 
     It gains each result's ``status`` and ``check``: among many groups, the commonest that is not ``ok``.
     With `by_group`, a table instead with each group's own ``rank``, ``elpd``, ``elpd_diff`` and ``dse``.
+    ``var_name`` is as for `loo`.
     """
     overall, groups = rankings(results, **options)
     return groups if by_group else overall
 
 
-def rankings(results: Mapping[str, xr.DataTree], **options: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+def rankings(
+    results: Mapping[str, xr.DataTree], var_name: str | None = None, **options: Any
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     if not isinstance(results, Mapping) or len(results) < 2:
         raise ValueError("compare takes a dictionary of two or more results, by name.")
-    posteriors = {name: _posterior(result) for name, result in results.items()}
+    posteriors = {name: _posterior(result, var_name) for name, result in results.items()}
     (first_name, first), *others = posteriors.items()
     for name, other in others:
         # A step that was found depends on how the values were grouped, and is no fact of the data.
@@ -100,12 +104,17 @@ def _for_groups(verdicts: np.ndarray, result: Result, first: Result, count: int)
     return verdicts if alike else np.full(count, _commonest_fault(verdicts), object)
 
 
-def _posterior(tree: xr.DataTree) -> Result:
+def _posterior(tree: xr.DataTree, var_name: str | None) -> Result:
     if (result := Result(tree)).is_mode:
         raise ValueError('Leave-one-out needs a posterior, not a mode. Use method="quadrature" or "nuts".')
-    if not result.parameters:
-        raise ValueError("Leave-one-out needs draws of sample or fit, and one shifted likelihood.")
-    return result
+    if not (fitted := {each.attrs["observed"]: each for each in result.likelihoods if each.parameters}):
+        raise ValueError("Leave-one-out needs draws of sample or fit, and a shifted likelihood.")
+    names = ", ".join(fitted)
+    if var_name is None and len(fitted) > 1:
+        raise ValueError(f"The model has several shifted likelihoods: {names}. Pick one with var_name=.")
+    if var_name is not None and var_name not in fitted:
+        raise ValueError(f'"{var_name}" is not a shifted likelihood of the result. It has: {names}.')
+    return fitted[var_name or next(iter(fitted))]
 
 
 def _column(result: Result, field: str) -> Any:
@@ -155,7 +164,9 @@ def _correct_minima(result: Result, table: np.ndarray) -> None:
             if not np.isnan(exact[group]):
                 table[by_shift.rows[position], ::2] = exact[group], 0.0
     elif is_bounded and (np.ptp(result.parameters["alpha"], axis=(0, 1)) > 0).any():
-        raise ValueError("Leave-one-out needs a shift that is a bounded variable, or one plus other terms.")
+        needs = "a shift that is a bounded variable, or one plus other terms"
+        alone = ", and that no other likelihood shares" * result.is_one_of_several
+        raise ValueError(f"Leave-one-out needs {needs}{alone}.")
 
 
 def _scored(pointwise: list[pd.DataFrame]) -> np.ndarray:

@@ -39,13 +39,17 @@ def quantities(
     for name, places in (("quantile", quantiles), ("survival", survival), ("hazard", hazard)):
         wanted |= {f"{name}({at:g})": (name, at) for at in np.atleast_1d(places)}
 
-    fitted = Result(result, model).with_cells()
+    return pd.concat([_table(each, wanted, ci_prob) for each in Result(result, model).with_cells()])
+
+
+def _table(fitted: Result, wanted: dict[str, tuple[str, float]], ci_prob: float) -> pd.DataFrame:
     draws, cells, parts = next(iter(fitted.parameters.values())), len(fitted.cell_labels), []
     for some in np.array_split(np.arange(cells), min(cells, 1 + draws.size // _VALUES_AT_ONCE)):
         parameters = {name: each[..., some] for name, each in fitted.parameters.items()}
         values = np.stack([evaluate(fitted.family.NAME, *each, parameters) for each in wanted.values()], -1)
         parts.append({"map": values[0, 0]} if fitted.is_mode else of_draws(values, ci_prob))
-    labels = fitted.group_labels or ({"cell": np.array(fitted.cell_labels)} if cells > 1 else {})
+    is_labelled = cells > 1 or fitted.is_one_of_several
+    labels = fitted.group_labels or ({"cell": np.array(fitted.cell_labels)} if is_labelled else {})
     columns = {name: np.concatenate([part[name] for part in parts]).ravel() for name in parts[0]}
     if fitted.part("region"):
         intervals = Intervals(fitted, ci_prob)

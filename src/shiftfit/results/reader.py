@@ -1,6 +1,7 @@
 """The one reader of results. For a result of shiftfit's own it does not load PyMC."""
 
 import json
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -11,28 +12,49 @@ import xarray as xr
 
 from shiftfit import FORMAT, families
 
+OF_A_LIKELIHOOD = "observations", "family_parameters", "cell_tangents", "minima"
+
+
+def part_name(part: str, number: int, likelihoods: int) -> str:
+    """Each of several shifted likelihoods has parts of its own, which end in its number."""
+    return part if likelihoods == 1 else f"{part}_{number}"
+
 
 class Result:
-    """`model`, or that of the context, tells what a result of plain PyMC does not."""
+    """`model`, or that of the context, tells what a result of plain PyMC does not.
 
-    def __init__(self, tree: Any, model: Any = None) -> None:
+    With a `suffix` it reads as if the likelihood whose parts end in that were the only one.
+    """
+
+    def __init__(self, tree: Any, model: Any = None, suffix: str = "") -> None:
         if not isinstance(tree, xr.DataTree) or not {"posterior", "diagnostics"} & set(tree.children):
             expected = f"Expected a result of find_map, sample or fit, not {type(tree).__name__}."
             raise TypeError(f"{expected} For pm.find_MAP, pass return_inferencedata=True.")
         if tree.attrs.get("shiftfit_format", FORMAT) > FORMAT:
             raise ValueError(f"This is from a newer shiftfit, {tree.attrs['shiftfit_version']}. Upgrade.")
-        self._tree, self._model, self.attrs = tree, model, tree.attrs
+        self._tree, self._model, self._suffix = tree, model, suffix
+        self.attrs = tree.attrs | (self.part("observations").attrs if suffix else {})
+        self.is_one_of_several = bool(suffix)
         self.is_mode = tree.attrs.get("method") == "map" or "optimizer_result" in tree.children
         self.by: dict[str, str] = json.loads(tree.attrs.get("by", "{}"))  # each column's coordinate
-        self.roles: dict[str, str] = json.loads(tree.attrs.get("roles", "{}"))  # of variables in the family
+        self.roles: dict[str, str] = json.loads(self.attrs.get("roles", "{}"))  # of variables in the family
 
     def part(self, name: str) -> xr.Dataset:
         """Empty if the result has no such part."""
+        name += self._suffix if name in OF_A_LIKELIHOOD else ""
         return self._tree[name].to_dataset() if name in self._tree.children else xr.Dataset()
 
     def _arrays(self, part: str) -> dict[str, np.ndarray]:
         dataset = self.part(part)
         return {str(name): dataset.variables[name].values for name in dataset.data_vars}
+
+    @cached_property
+    def likelihoods(self) -> list["Result"]:
+        """A result for each shifted likelihood whose values are stored."""
+        if self.part("observations"):
+            return [self]
+        numbers = [n.rpartition("_")[2] for n in self._tree.children if re.fullmatch(r"observations_\d+", n)]
+        return [Result(self._tree, suffix=f"_{number}") for number in sorted(numbers, key=int)]
 
     @cached_property
     def draws(self) -> xr.Dataset:
@@ -74,8 +96,11 @@ class Result:
 
     @cached_property
     def cell_labels(self) -> list[str]:
-        """All distinct. Cells that differ only by a covariate are numbered."""
+        """All distinct, also from another likelihood's. Cells that differ only by a covariate are numbered."""
         texts = pd.Series(self.part("family_parameters")["cell"].values).map(str)
+        if self.is_one_of_several:
+            name = self.attrs["observed"]
+            texts = f"{name}, " + texts if len(texts) > 1 else pd.Series([name])
         numbered = texts + " #" + (texts.groupby(texts).cumcount() + 1).map(str)
         return texts.where(~texts.duplicated(keep=False), numbered).tolist()
 
@@ -120,8 +145,9 @@ class Result:
 
     def axis_label(self, name: str) -> str:
         by_role = "roles" in self.attrs and self.participants is None
-        labels = self.family.LABELS | {"contaminants": "share of contaminants"}
-        return labels.get(self.roles.get(name, "") if by_role else name, name)
+        owner = next((each for each in self.likelihoods if name in each.roles), self)
+        labels = owner.family.LABELS | {"contaminants": "share of contaminants"}
+        return labels.get(owner.roles.get(name, "") if by_role else name, name)
 
     def described(self) -> "Result":
         """For a result of plain PyMC whose model is at hand, a copy with all that shiftfit would have written."""
@@ -135,15 +161,18 @@ class Result:
             return self
         writer.add_model(tree := self._tree.copy(), model, method="map" if self.is_mode else "nuts")
         copy = Result(tree)
-        fitted_to = copy._arrays("observed_data").get(tree.attrs["observed"], ())
-        if copy.observations and not np.array_equal(np.ravel(fitted_to), copy.observations["value"]):
-            raise ValueError("The model's data are not those that the result was fitted to.")
+        for each in copy.likelihoods:
+            fitted_to = copy._arrays("observed_data").get(each.attrs["observed"], ())
+            if not np.array_equal(np.ravel(fitted_to), each.observations["value"]):
+                raise ValueError("The model's data are not those that the result was fitted to.")
         return copy
 
-    def with_cells(self) -> "Result":
-        if (result := self.described()).parameters:
-            return result
+    def with_cells(self) -> list["Result"]:
+        """Its `likelihoods` that have a fitted distribution: at least one."""
+        result = self.described()
+        if fitted := [each for each in result.likelihoods if each.parameters]:
+            return fitted
         if "shiftfit_format" not in result.attrs:
             raise ValueError("A result of plain PyMC does not hold its likelihood. Pass model=.")
-        needs = "exactly one shifted likelihood, and a fit that did not fail and has draws, so not draws=0"
+        needs = "a shifted likelihood, and a fit that did not fail and has draws, so not draws=0"
         raise ValueError(f"The result has no fitted distribution. That takes {needs}.")

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from shiftfit.data.labels import as_text
 from shiftfit.messages import check_probability
 from shiftfit.results.intervals import Intervals
 from shiftfit.results.reader import Result
@@ -28,7 +29,9 @@ def summary(*results: xr.DataTree, var_names: Any = None, ci_prob: float = 0.89)
         raise ValueError("summary takes a mode, a posterior, or one of each.")
     check_probability("ci_prob", ci_prob)
     values = [
-        np.sort(each.observations["value"]) for each in ordered if len(ordered) > 1 and each.observations
+        np.sort(np.concatenate([each.observations["value"] for each in result.likelihoods]))
+        for result in ordered
+        if len(ordered) > 1 and result.likelihoods
     ]
     if len(values) == 2 and not np.array_equal(values[0], values[1]):
         raise ValueError("The mode and the posterior were fitted to different data.")
@@ -63,7 +66,7 @@ def _table(result: Result, names: Any, ci_prob: float) -> pd.DataFrame:
     for array in map(result.estimates.__getitem__, result.variables(names)):
         dims = [dim for dim in array.dims if dim not in ("chain", "draw", "statistic", result.group_dim)]
         # As ArviZ writes them: alpha[p1].
-        elements = [", ".join(map(str, at)) for at in product(*(pd.Index(array[d].values) for d in dims))]
+        elements = [", ".join(map(as_text, at)) for at in product(*(array[d].to_index() for d in dims))]
         rows += [f"{array.name}[{each}]" if dims else str(array.name) for each in elements]
         statistics = _statistics(result, array, ci_prob)
         if intervals is not None:

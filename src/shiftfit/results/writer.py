@@ -11,10 +11,12 @@ import xarray as xr
 from shiftfit import FORMAT, __version__, graphs
 from shiftfit._compat import pymc as internals
 from shiftfit.data.groups import Columns, Groups
+from shiftfit.data.labels import storable
 from shiftfit.distributions import describing, likelihoods
 from shiftfit.distributions.likelihoods import Likelihood
 from shiftfit.messages import in_words
 from shiftfit.results import cells
+from shiftfit.results.reader import part_name
 from shiftfit.solvers import quadrature
 
 Arrays = dict[str, np.ndarray]
@@ -55,23 +57,23 @@ def of_groups(fitted: Fitted, groups: Groups, model: pm.Model, roles: Any, **att
 def add_model(result: xr.DataTree, model: pm.Model, **attrs: Any) -> None:
     """Give draws of a PyMC model all that tables and plots need, so that they need no model."""
     found = likelihoods.find_all(model)
-    sources = {graphs.selected_from(t).name: role for each in found for role, t in each.roles.items()}
-    roles = {name: role for name, role in sources.items() if name in model.named_vars}
-    result.attrs |= _attributes(found[0] if found else None, roles, {})
+    result.attrs |= _attributes(found[0] if found else None, _roles(model, found), {})
     result.attrs.update(priors=describing.describe_all(model), **attrs)
-    coords, dims = internals.coords_and_dims_for_inferencedata(model)
     for part, read in _DATA.items():
         if part not in result.children and (arrays := {n: each[None] for n, each in read(model).items()}):
-            result[part] = _dataset(arrays, {}, dims, coords)
-    if len(found) == 1:
-        add_parts(result, _cells(model, found[0], result["posterior"].to_dataset()))
+            result[part] = _dataset(arrays, {}, model.named_vars_to_dims, model.coords)
+    for number, likelihood in enumerate(found):
+        parts = _cells(model, likelihood, result["posterior"].to_dataset())
+        if parts and len(found) > 1:
+            parts["observations"].attrs = _of_likelihood(likelihood, _roles(model, [likelihood]))
+        add_parts(result, {part_name(name, number, len(found)): part for name, part in parts.items()})
 
 
 def datasets(fitted: Fitted, model: pm.Model, method: str, dim: Any = None, by: Any = None) -> dict[str, Any]:
     """Each part with its dimensions named. `dim` is that of the groups, and `by` holds their coordinates."""
     parts = {}
     for part, arrays in fitted.items():
-        if part in _OF_REGION:
+        if part.startswith(_OF_REGION):
             parts[part] = _region(arrays, dim and "group")
             continue
         lengths = next(iter(arrays.values())).shape[1:]
@@ -86,9 +88,9 @@ def add_parts(result: xr.DataTree, parts: Mapping[str, xr.Dataset]) -> None:
     result.update({name: xr.DataTree(part) for name, part in parts.items()})
 
 
-def add_minima(result: xr.DataTree, logs: np.ndarray, positions: np.ndarray) -> None:
+def add_minima(result: xr.DataTree, part: str, logs: np.ndarray, positions: np.ndarray) -> None:
     variables = {"log_density": (("sample", "minimum"), logs), "position": ("minimum", positions)}
-    result["minima"] = xr.Dataset(variables)
+    result[part] = xr.Dataset(variables)
 
 
 def label_region(result: xr.DataTree, labels: Mapping[str, Any]) -> None:
@@ -111,7 +113,8 @@ def _dataset(arrays: Arrays, leading: Any, dims: Any, labels: Any, dim: Any = No
         shape = array.shape[1 + len(leading) :]
         own = [each or f"{name}_dim_{i}" for i, each in enumerate(dims.get(name) or [None] * len(shape))]
         for each, length in zip(own, shape, strict=True):
-            coords[each] = np.arange(length) if labels.get(each) is None else np.array(labels[each])
+            if each not in coords:
+                coords[each] = np.arange(length) if labels.get(each) is None else storable(labels[each])
         ordered = array[0] if dim is None else np.moveaxis(array, 0, len(leading))
         variables[name] = [*leading, *([dim] if dim else []), *own], ordered
     return xr.Dataset(variables, coords)
@@ -150,9 +153,18 @@ def _family_parameters(draws: Arrays, coords: Mapping[str, np.ndarray]) -> xr.Da
 
 def _attributes(likelihood: Likelihood | None, roles: Any, by: Any) -> dict[str, Any]:
     """netCDF holds only text and numbers, so mappings are JSON."""
-    family, observed = (likelihood.law.family.NAME, likelihood.rv.name) if likelihood else ("", "")
     made_by = {"shiftfit_format": FORMAT, "shiftfit_version": __version__}
-    return made_by | dict(family=family, observed=observed, roles=json.dumps(roles), by=json.dumps(by))
+    return made_by | _of_likelihood(likelihood, roles) | {"by": json.dumps(by)}
+
+
+def _of_likelihood(likelihood: Likelihood | None, roles: Any) -> dict[str, Any]:
+    family, observed = (likelihood.law.family.NAME, likelihood.rv.name) if likelihood else ("", "")
+    return {"family": family, "observed": observed, "roles": json.dumps(roles)}
+
+
+def _roles(model: pm.Model, found: list[Likelihood]) -> dict[str, str]:
+    sources = {graphs.selected_from(t).name: role for each in found for role, t in each.roles.items()}
+    return {name: role for name, role in sources.items() if name in model.named_vars}
 
 
 def _storable_name(name: str, taken: set[str]) -> str:
