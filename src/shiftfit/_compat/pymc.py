@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import pymc as pm
-from pymc.backends.arviz import coords_and_dims_for_inferencedata, find_constants, find_observations
+from pymc.backends.arviz import find_constants, find_observations
 from pymc.distributions import continuous
 from pymc.distributions.censored import CensoredRV
 from pymc.distributions.dist_math import check_icdf_parameters, check_icdf_value, check_parameters

@@ -14,6 +14,7 @@ from shiftfit import graphs
 from shiftfit._compat.pymc import copy_model, widened
 from shiftfit.data import checks, ties
 from shiftfit.data.groups import Groups
+from shiftfit.data.labels import of_dimensions
 from shiftfit.data.numbers import as_numbers
 from shiftfit.declarations.prior_checks import PriorChecks
 from shiftfit.distributions import bound, likelihoods, scales
@@ -50,6 +51,7 @@ class Prepared(NamedTuple):
 def prepared_copy(model: pm.Model) -> tuple[pm.Model, list[Prepared]]:
     """The model as it is fitted, from its data as they are now. The user's own is not touched."""
     model = widened(copy_model(model))
+    model.coords.update({dim: tuple(each) for dim, each in of_dimensions(model.coords).items()})
     found = likelihoods.find_all(model)
     shifts = [graphs.selected_from(each.law.shift) if each.bounds_shift else None for each in found]
     return model, [prepare(model, each, shifts[i] not in shifts[:i]) for i, each in enumerate(found)]
