@@ -4,6 +4,8 @@ Without that value the shift can go where no draw has been, so importance sampli
 and its diagnostic does not show it. Integrating over the shift is right.
 """
 
+from typing import Any
+
 import numpy as np
 import pymc as pm
 import xarray as xr
@@ -15,7 +17,7 @@ from shiftfit._compat.pytensor import despite_damaged_cache
 from shiftfit.compiled.objective import Batch
 from shiftfit.data import ties
 from shiftfit.data.groups import Groups
-from shiftfit.distributions import bound
+from shiftfit.distributions import bound, likelihoods
 from shiftfit.distributions.likelihoods import Likelihood
 from shiftfit.results import cells
 from shiftfit.solvers import quadrature
@@ -57,11 +59,15 @@ def _log_evidence(batch: Batch, order: int) -> float:
 def by_integration(model: pm.Model, likelihood: Likelihood, posterior: xr.Dataset) -> tuple[np.ndarray, ...]:
     """For a larger model: each draw's density of each minimum with its own shift integrated out, and where it is.
 
-    Importance sampling over these is sound. Nothing if the shift is not a bounded variable plus other terms.
+    Importance sampling over these is sound. Nothing if the shift is not a bounded variable plus other terms,
+    or if another likelihood bounds it too.
     """
     shift, free, observed = likelihood.law.shift, model.free_RVs, model.rvs_to_values[likelihood.rv]
     bases = [rv for rv in graphs.nearest([shift], free) if bound.is_bounded(rv) and likelihood.bounds_shift]
     if len(bases) != 1 or not all(rv.dtype.startswith("float") for rv in free):
+        return ()
+    beside = [each.law.shift for each in likelihoods.find_all(model) if each.rv is not likelihood.rv]
+    if bases[0] in graphs.nearest(beside, free):
         return ()
     values, at = {rv: rv.type() for rv in free}, free.index(bases[0])
     terms = conditional_logp(values | {likelihood.rv: observed}, warn_rvs=False)
@@ -86,6 +92,7 @@ def by_integration(model: pm.Model, likelihood: Likelihood, posterior: xr.Datase
     outputs = [terms[values[bases[0]]].ravel(), terms[observed].ravel()]
     densities = pm.compile(list(values.values()), outputs, on_unused_input="ignore")
     despite_damaged_cache(lambda: densities(*centre))
+    elsewhere = _other_terms(model, likelihood, bases[0])
     lowest, logs = by_element.rows[positions], np.empty((len(draws), len(owners)))
     for row, draw in zip(logs, draws, strict=True):
         [room, _], first, second = room_at(*draw), np.zeros(sd.size), np.full(sd.size, np.inf)
@@ -98,6 +105,8 @@ def by_integration(model: pm.Model, likelihood: Likelihood, posterior: xr.Datase
             for node, weight in zip(*np.polynomial.legendre.leggauss(nodes), strict=True):
                 root = (node + 1) / 2  # the square of this is the gap, which smooths the density's edge
                 prior, each = densities(*moved(draw, top - width * root**2))
+                if elsewhere is not None:  # these may couple the elements, so each moves alone
+                    prior = prior + [elsewhere(*moved(draw, by)) for by in np.diag(top - width * root**2)]
                 of_minimum, each[lowest] = each[lowest], 0.0
                 with np.errstate(divide="ignore"):
                     rest = prior + np.bincount(element, each, sd.size) + np.log(weight * width * root)
@@ -105,3 +114,19 @@ def by_integration(model: pm.Model, likelihood: Likelihood, posterior: xr.Datase
                 with_it.append(rest[owners] + of_minimum)
         row[:] = logsumexp(with_it, axis=0) - logsumexp(without, axis=0)
     return logs, lowest
+
+
+def _other_terms(model: pm.Model, likelihood: Likelihood, base: Any) -> Any:
+    """The potentials and other densities that a shift enters, as a function of the free variables, or None."""
+    others = [rv for rv in model.basic_RVs if rv is not base and rv is not likelihood.rv]
+    others = [rv for rv in others if base in graphs.nearest(rv.owner.inputs, model.free_RVs)]
+    terms = [each for each in model.potentials if base in graphs.nearest([each], model.free_RVs)]
+    terms += [
+        pm.logp(rv, rv if rv in model.free_RVs else model.rvs_to_values[rv], warn_rvs=False) for rv in others
+    ]
+    if not terms:
+        return None
+    values = {rv: rv.type() for rv in model.free_RVs}
+    observed = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+    [total] = graphs.rebuild([sum(each.sum() for each in terms)], values | observed)
+    return pm.compile(list(values.values()), total, on_unused_input="ignore")

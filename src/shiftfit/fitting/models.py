@@ -28,6 +28,7 @@ from shiftfit.fitting.sampling_options import seed_of
 from shiftfit.interrupts import interruptible, keeping
 from shiftfit.messages import SamplingWarning, warn
 from shiftfit.results import cells, writer
+from shiftfit.results.reader import part_name
 from shiftfit.solvers import quadrature
 
 _MOST_FOR_A_MODE = 2000  # parameters, as the Hessian is dense
@@ -89,9 +90,10 @@ def sample(model: pm.Model | None = None, **options: Any) -> xr.DataTree:
             statuses.add_reason(diagnostics, 0, sentence, "unreliable")
         warn(diagnostics["reason"][0], SamplingWarning)
         _complete(tree, diagnostics, model, prepared, mode, method="nuts", sampler=sampler)
-        needs_minima = "observations" in tree.children and "elpd_of_minimum" not in diagnostics
-        if needs_minima and (minima := loo_of_minimum.by_integration(model, prepared[0].likelihood, draws)):
-            writer.add_minima(tree, *minima)
+        for number, each in enumerate(() if "elpd_of_minimum" in diagnostics else prepared):
+            is_stored = part_name("observations", number, len(prepared)) in tree.children
+            if is_stored and (minima := loo_of_minimum.by_integration(model, each.likelihood, draws)):
+                writer.add_minima(tree, part_name("minima", number, len(prepared)), *minima)
         if "log_likelihood" not in tree.children and options.get("idata_kwargs", {}).get("log_likelihood"):
             pm.compute_log_likelihood(tree, model=model, progressbar=False)
     if shown is not None:

@@ -1,6 +1,7 @@
 """The region round each mode as a result stores it, with a tangent for whatever is derived from the variables."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import xarray as xr
 from shiftfit import graphs
 from shiftfit.compiled.objective import Batch, Objective, has_flat_priors
 from shiftfit.results import cells, intervals
+from shiftfit.results.reader import part_name
 from shiftfit.results.writer import Arrays, Fitted
 from shiftfit.solvers import region, search_state
 
@@ -42,7 +44,7 @@ def around(batch: Batch, modes: np.ndarray, with_cells: bool = False) -> Fitted:
     def derived(values: np.ndarray) -> Arrays:
         return {name: each for name, each in report(values).items() if name in varying}
 
-    def of_cells(values: np.ndarray) -> Arrays:
+    def of_cells(roles: Any, shape: cells.Shape, first: np.ndarray, values: np.ndarray) -> Arrays:
         draws = {rv.name: xr.Variable(_dims(rv), report(values)[rv.name]) for rv in objective.model.free_RVs}
         by_role = cells.draws_of(objective.model, list(roles.values()), xr.Dataset(draws), shape, first)
         return dict(zip(roles, by_role, strict=True))
@@ -52,11 +54,11 @@ def around(batch: Batch, modes: np.ndarray, with_cells: bool = False) -> Fitted:
         varying = {name for name in varying if sizes[name] <= most}
     if varying:
         fitted["tangents"] = _tangents(nodes, derived)
-    if with_cells and len(objective.likelihoods) == 1:
-        [likelihood] = objective.likelihoods
+    for number, likelihood in enumerate(objective.likelihoods if with_cells else ()):
         roles, shape = likelihood.roles, graphs.evaluate(likelihood.values)[0].shape
         if len(first := cells.find(objective.model, likelihood, shape)[1]) <= most:
-            fitted["cell_tangents"] = _tangents(nodes, of_cells)
+            part = part_name("cell_tangents", number, len(objective.likelihoods))
+            fitted[part] = _tangents(nodes, partial(of_cells, roles, shape, first))
     return fitted
 
 
