@@ -28,7 +28,7 @@ from shiftfit.fitting.sampling_options import seed_of
 from shiftfit.interrupts import interruptible, keeping
 from shiftfit.messages import SamplingWarning, warn
 from shiftfit.results import cells, writer
-from shiftfit.results.reader import part_name
+from shiftfit.results.parts import part_name
 from shiftfit.solvers import quadrature
 
 _MOST_FOR_A_MODE = 2000  # parameters, as the Hessian is dense

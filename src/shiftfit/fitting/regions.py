@@ -10,7 +10,7 @@ import xarray as xr
 from shiftfit import graphs
 from shiftfit.compiled.objective import Batch, Objective, has_flat_priors
 from shiftfit.results import cells, intervals
-from shiftfit.results.reader import part_name
+from shiftfit.results.parts import part_name
 from shiftfit.results.writer import Arrays, Fitted
 from shiftfit.solvers import region, search_state
 

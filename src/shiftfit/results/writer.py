@@ -16,7 +16,7 @@ from shiftfit.distributions import describing, likelihoods
 from shiftfit.distributions.likelihoods import Likelihood
 from shiftfit.messages import in_words
 from shiftfit.results import cells
-from shiftfit.results.reader import part_name
+from shiftfit.results.parts import part_name
 from shiftfit.solvers import quadrature
 
 Arrays = dict[str, np.ndarray]
