@@ -10,7 +10,9 @@ from support import simulate
 
 import shiftfit as sf
 
-pytestmark = pytest.mark.filterwarnings("error:Numba will use object mode", "ignore:No safe default")
+pytestmark = pytest.mark.filterwarnings(
+    "error:Numba will use object mode to run (?!_PolyaGamma)", "ignore:No safe default"
+)
 SHAPE, Y = 2.5, simulate(60, 2.5, 0.8, 0.7, seed=1)
 KNOTS, HEIGHTS = np.array([0, 0.1, 0.4, 1.5, 2, 3]), np.array([0, 0, 1, 4, 0, 0])
 FEW_DRAWS = {"draws": 500, "chains": 2, "cores": 1, "random_seed": 1, "progressbar": False}
@@ -30,7 +32,7 @@ PRIORS = {
     "Beta": ((2, 2), stats.beta(2, 2).pdf),
     "Cauchy": ((2, 1), stats.cauchy(2).pdf),
     "ChiSquared": ((3,), stats.chi2(3).pdf),
-    "ExGaussian": ((1, 1, 2), stats.exponnorm(2, 1).pdf),
+    "ExGaussian": ((1, 1), stats.exponnorm(2, 1).pdf),
     "Exponential": ((2,), stats.expon(scale=0.5).pdf),
     "Flat": ((), np.ones_like),
     "Gamma": ((2, 1), stats.gamma(2).pdf),
@@ -110,15 +112,16 @@ def test_the_table_has_every_continuous_prior():
     assert set(pm.distributions.continuous.__all__) <= set(PRIORS)
 
 
-@pytest.mark.filterwarnings("ignore:.*PolyaGamma", "ignore::shiftfit.SamplingWarning")
+@pytest.mark.filterwarnings("ignore::shiftfit.SamplingWarning")
 @pytest.mark.parametrize(
     "name", [n if n in USUAL else pytest.param(n, marks=pytest.mark.slow) for n in PRIORS]
 )
 def test_a_prior_on_the_scale_and_the_shift_gives_scipys_mode_and_mean(name):
     (arguments, density), kind = PRIORS[name], getattr(pm, name)
+    named = {"nu": 2} if name == "ExGaussian" else {}
     expected = scipy_mode(lambda beta, alpha: np.log(density(beta) * density(alpha)))
-    declare = declaration(*[lambda role: kind(role, *arguments)] * 2)
-    priors = {"gamma": SHAPE, "beta": kind.dist(*arguments), "alpha": kind.dist(*arguments)}
+    declare = declaration(*[lambda role: kind(role, *arguments, **named)] * 2)
+    priors = {"gamma": SHAPE} | {role: kind.dist(*arguments, **named) for role in ("beta", "alpha")}
     for result in sf.find_map(model_from(declare)), sf.fit(Y, model=declare), sf.fit(Y, priors=priors):
         np.testing.assert_allclose(estimates(result), expected, atol=1e-5)
     means = grid_means(lambda beta, alpha: density(beta) * density(alpha))
