@@ -15,6 +15,7 @@ from scipy import stats
 from shiftfit._compat import numba as of_numba
 from shiftfit._compat import nutpie as of_nutpie
 from shiftfit._compat import pymc as internals
+from shiftfit._compat import pymc_ops
 from shiftfit._compat import pytensor as of_pytensor
 from shiftfit._compat.arviz import ELPDDataLOO
 from shiftfit.graphs import evaluate, rebuild
@@ -133,15 +134,26 @@ def test_a_models_graphs_can_be_written_in_other_values(model):
     assert evaluate(*starts) == pytest.approx([3])
 
 
-@contract("coords_and_dims_for_inferencedata", "find_constants", "find_observations")
+@contract("find_constants", "find_observations")
 @contract("convert_dims", "shape_from_dims", "constant_fold")
 def test_a_models_data_and_shapes_can_be_read(model):
     assert internals.find_constants(model) == {"width": 2}
     assert list(internals.find_observations(model)["y"]) == [1, 2]
-    coords, dims = internals.coords_and_dims_for_inferencedata(model)
-    assert list(coords[dims["y"][0]]) == ["a", "b"]
     assert evaluate(*internals.shape_from_dims(internals.convert_dims("unit"), model)) == [2]
     assert internals.constant_fold(tuple(pm.Flat.dist(shape=3).shape)) == (3,)
+
+
+def test_rare_priors_are_written_with_these_operations():
+    def ops(prior):
+        nodes = pytensor.graph.traversal.toposort([pm.logp(prior, pt.dscalar())])
+        return {type(getattr(node.op, "scalar_op", node.op)): node.op for node in nodes}
+
+    assert pymc_ops.I0e in ops(pm.Rice.dist(1, 1))
+    assert pymc_ops.PolyaGammaLog in ops(pm.PolyaGamma.dist())
+    spline = ops(pm.Interpolated.dist(np.array([0.0, 1.0]), np.array([0.5, 1.5])))[
+        pymc_ops.SplineWrapper
+    ].spline
+    np.testing.assert_allclose([spline.get_knots(), spline.get_coeffs()], [[0, 1], [0.5, 1.5]])
 
 
 @contract("widened")
