@@ -5,7 +5,7 @@ import numpy as np
 from shiftfit.compiled import constraints
 from shiftfit.compiled.objective import Batch, Objective, has_flat_priors
 from shiftfit.distributions import bound
-from shiftfit.fitting import regions, starts
+from shiftfit.fitting import possible_starts, regions
 from shiftfit.results.writer import Arrays, Fitted
 from shiftfit.solvers import contaminated_mode, mode
 
@@ -29,7 +29,7 @@ def modes(
     plain = objective.scalar_shift and set(objective.likelihoods[0].observation.present()) <= {"right"}
     effort = mode.SCAN_LIKELIHOOD if plain and has_flat_priors(objective.model) else mode.SCAN
     status, point, root, _ = search(batch, mode.SINGLE_PEAK if single_peak else effort)
-    if starts.move_inside(batch, np.flatnonzero(status == mode.NO_MODE)):
+    if possible_starts.move_inside(batch, np.flatnonzero(status == mode.NO_MODE)):
         status, point, root, _ = search(batch, effort)
     if objective.likelihoods and (status == mode.AT_MINIMUM).any():
         # With nothing left beside the minimum, the density grows without limit as the scale shrinks.

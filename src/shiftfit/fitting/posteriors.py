@@ -9,7 +9,7 @@ from shiftfit._compat import nutpie
 from shiftfit._compat.pymc import copy_model
 from shiftfit.compiled import constraints
 from shiftfit.compiled.objective import Batch, Objective
-from shiftfit.fitting import loo_of_minimum, modes, pymc_sampler, sampling_options, starts, statuses
+from shiftfit.fitting import loo_of_minimum, modes, possible_starts, pymc_sampler, sampling_options, statuses
 from shiftfit.results.writer import Arrays, Fitted
 from shiftfit.solvers import mode, nuts, quadrature
 from shiftfit.solvers.chart import Chart, find_chart
@@ -99,7 +99,7 @@ def _by_pymc(batch: Batch, _: Chart, seed: int, **options: Any) -> Fitted:
 def _chart(batch: Batch) -> Chart | None:
     if modes.contaminated_axis(batch.objective) is None:
         chart = find_chart(batch.problem())
-        return find_chart(batch.problem()) if chart is None and starts.move_inside(batch, [0]) else chart
+        return find_chart(batch.problem()) if chart is None and possible_starts.move_inside(batch, [0]) else chart
     # There are many peaks, so start on the highest. If that is the foot of a pole, start clear of it.
     usual = batch.parameters["start"].copy()
     gaps = np.where(np.isnan(batch.parameters["anchor"]), 0, _OFF_THE_KINK * batch.parameters["spread"])
