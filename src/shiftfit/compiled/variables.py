@@ -11,6 +11,7 @@ from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit import graphs
 from shiftfit._compat.pymc import make_initial_point_expression
+from shiftfit.compiled import constraints
 from shiftfit.compiled.moving_gap import MovingGap
 from shiftfit.distributions import bound, scales
 from shiftfit.distributions.likelihoods import Likelihood
@@ -76,6 +77,11 @@ def find(model: pm.Model, likelihoods: Sequence[Likelihood]) -> list[Variable]:
         begin = variables[-1].place.stop if variables else 0
         variables.append(_describe(rv, model.rvs_to_transforms[rv], starts, begin))
     plain = {variable.rv: variable for variable in variables if variable.transform is None}
+    for rv, limit, is_lower in constraints.limits(model):
+        if (each := plain.get(rv)) is not None:
+            each.low = pt.maximum(each.low, limit) if is_lower else each.low
+            each.high = each.high if is_lower else pt.minimum(each.high, limit)
+            each.start = _inside(each.start, each, pt.maximum(pt.abs(each.start), 1))
     for likelihood in likelihoods:
         _fit_to_data(likelihood, plain, starts)
         if likelihood.has_bounded_shift and graphs.selected_from(likelihood.law.shift) not in plain:
@@ -111,7 +117,8 @@ def _describe(rv: Tensor, transform: Any, starts: dict[Tensor, Tensor], begin: i
 
 
 def _placed(rv: Tensor, transform: Any, begin: int, low: Tensor, high: Tensor, start: Tensor) -> Variable:
-    shape = tuple(map(int, graphs.evaluate(*graphs.shape_of(start)))) if start.ndim else ()
+    like = rv if isinstance(transform, MovingGap) else start
+    shape = tuple(map(int, graphs.evaluate(*graphs.shape_of(like))))
     value = pt.tensor(rv.name, dtype="float64", shape=shape)
     return Variable(rv, value, transform, slice(begin, begin + int(np.prod(shape))), low, high, start)
 

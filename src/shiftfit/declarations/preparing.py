@@ -15,6 +15,7 @@ from shiftfit import graphs
 from shiftfit._compat.pymc import copy_model, widened
 from shiftfit.data import checks, ties
 from shiftfit.data.groups import Groups
+from shiftfit.data.labels import of_dimensions
 from shiftfit.data.numbers import as_numbers
 from shiftfit.declarations.prior_checks import PriorChecks
 from shiftfit.distributions import bound, bounding, likelihoods, scales, starting
@@ -51,6 +52,7 @@ class Prepared(NamedTuple):
 def prepared_copy(model: pm.Model) -> tuple[pm.Model, list[Prepared]]:
     """The model as it is fitted, from its data as they are now. The user's own is not touched."""
     model = widened(copy_model(model))
+    model.coords.update({dim: tuple(each) for dim, each in of_dimensions(model.coords).items()})
     release_all(model)
     return model, [prepare(model, each) for each in likelihoods.find_all(model)]
 

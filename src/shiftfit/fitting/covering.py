@@ -8,7 +8,7 @@ from shiftfit import graphs
 from shiftfit.compiled.objective import Batch, Objective
 from shiftfit.distributions import prior_shapes
 from shiftfit.distributions.wrapped_prior import declared_prior
-from shiftfit.fitting import starts
+from shiftfit.fitting import possible_starts, starts
 from shiftfit.solvers import atlas, peaks
 from shiftfit.solvers.chart import Chart, Improper, find_chart
 from shiftfit.solvers.contaminated_atlas import charts_by_stretch
@@ -18,12 +18,13 @@ _WORTH_A_VISIT = np.log(100)  # a peak with a hundredth of the highest one's mas
 
 def charts(batch: Batch) -> list[Chart] | Improper:
     """Empty if none could be made."""
+    possible_starts.move_inside(batch)
     problem, axis = batch.problem(), batch.objective.contaminated_axis
     with np.errstate(invalid="ignore"):
         if axis is None:
-            found = atlas.find_atlas(problem, starts.of_posterior(batch))
+            found = atlas.find_atlas(problem, starts.others(batch))
         else:
-            found = charts_by_stretch(problem, axis, batch.event_limits()[0], starts.of_posterior(batch))
+            found = charts_by_stretch(problem, axis, batch.event_limits()[0], starts.others(batch))
     if isinstance(found, Improper) and not _can_be_improper(batch, found):
         return [chart] if isinstance(chart := find_chart(problem, is_local=True), Chart) else []
     return found
@@ -44,9 +45,7 @@ def missed_peak(model: pm.Model, size: int, draws: xr.Dataset) -> str:
         return ""
     batch = Objective(model).batch()
     with np.errstate(invalid="ignore"):
-        points, [masses], _ = peaks.climb_from(
-            batch.problem(), starts.of_posterior(batch), for_posterior=True
-        )
+        points, [masses], _ = peaks.climb_from(batch.problem(), starts.others(batch), for_posterior=True)
     report = batch.report(points[:, masses > masses.max() - _WORTH_A_VISIT])
     for rv in model.free_RVs:
         values, drawn = report[rv.name][0], draws[rv.name].values

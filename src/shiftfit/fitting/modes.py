@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from shiftfit.compiled import constraints
 from shiftfit.compiled.objective import Batch, has_flat_priors
 from shiftfit.distributions import bound
-from shiftfit.fitting import regions, starts
+from shiftfit.fitting import possible_starts, regions, starts
 from shiftfit.results.writer import Arrays, Fitted
 from shiftfit.solvers import contaminated_mode, highest, mode
 
@@ -46,6 +47,8 @@ def modes(
     for values in at_mode.values():
         values[missing] = np.nan
     reasons = np.array(_REASONS, object)[status]
+    if not constraints.are_all_limits(objective.model):
+        reasons[status == mode.FAILED] = constraints.ACROSS_VARIABLES
     if len(kinked := np.flatnonzero(on_kink.any(axis=1) & (status <= mode.AT_BOUND))):
         reasons[kinked] = [f"{reason} {_ON_A_KINK}".strip() for reason in reasons[kinked]]
         on_cusp = kinked[batch.take(kinked).clearance(point[kinked]) < _TOUCHING]
@@ -66,7 +69,9 @@ def modes(
 
 
 def search(batch: Batch, effort: int) -> mode.Modes:
-    problem, others = batch.problem(), starts.of_modes(batch)
+    if starts.are_needed(batch):
+        possible_starts.move_inside(batch)
+    problem, others = batch.problem(), starts.others(batch) if starts.are_needed(batch) else None
     if (axis := batch.objective.contaminated_axis) is not None:
         return contaminated_mode.find_modes(problem, axis, batch.event_limits(), others)
     return highest.improve(problem, mode.find_modes(problem, effort), others)

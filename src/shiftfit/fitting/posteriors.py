@@ -33,7 +33,7 @@ def sampler_name() -> str:
 
 def quadrature_posterior(batch: Batch, seed: Any, chains: int, draws: int) -> Fitted:
     if isinstance(atlas := covering.charts(batch), Improper) or not atlas:
-        return statuses.uncharted(bool(atlas))
+        return statuses.uncharted(batch.objective.model, bool(atlas))
     problem, shapes = batch.problem(order=0), {}
 
     def quantities(points: np.ndarray) -> np.ndarray:
@@ -61,7 +61,7 @@ def quadrature_posterior(batch: Batch, seed: Any, chains: int, draws: int) -> Fi
 def nuts_posterior(batch: Batch, seed: np.random.SeedSequence, **options: Any) -> Fitted:
     """The options are those of `nutpie.sample`."""
     if isinstance(atlas := covering.charts(batch), Improper) or not atlas:
-        return statuses.uncharted(bool(atlas))
+        return statuses.uncharted(batch.objective.model, bool(atlas))
     number, shape = int(seed.generate_state(1)[0]), (options["chains"], options["draws"])
     fitted = _from_lattice(batch, atlas, shape, number) if len(atlas) > 1 else None
     if fitted is None:

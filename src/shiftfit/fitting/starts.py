@@ -18,17 +18,15 @@ _MOST_PEAKS, _MOST_COMBINED = 4, 64  # of one prior; and starts, where several p
 _NEARLY_NONE = 1e-3  # of a part of the ex-Gaussian, which has a corner where that vanishes
 
 
-def of_modes(batch: Batch) -> np.ndarray | None:
-    """None where the scan along the shift finds every peak: for one bounded shift, under gentle priors."""
+def are_needed(batch: Batch) -> bool:
+    """For a mode. Not where the scan along the shift finds every peak: for one bounded shift, under gentle priors."""
     objective = batch.objective
     is_bounded = all(each.law.family.BOUNDED for each in objective.likelihoods)
     is_plain = objective.scalar_shift is not None or not batch.parameters["bounded"].any()
-    if is_bounded and is_plain and len(objective.role_names) > 2 and not objective.uneven_priors:
-        return None
-    return of_posterior(batch)
+    return not (is_bounded and is_plain and len(objective.role_names) > 2) or bool(objective.uneven_priors)
 
 
-def of_posterior(batch: Batch) -> np.ndarray:
+def others(batch: Batch) -> np.ndarray:
     """As (group, start, parameter). The first is the usual start."""
     parameters = batch.parameters
     starts = [np.full(parameters.shape, np.nan)]

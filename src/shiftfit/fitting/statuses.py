@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
+from shiftfit.compiled import constraints
 from shiftfit.compiled.objective import has_flat_priors
 from shiftfit.data import ties
 from shiftfit.data.groups import Groups
@@ -40,10 +41,11 @@ def invalid(reasons: Any) -> Fitted:
     return {"diagnostics": {"status": status, "reason": np.array(reasons, object)}}
 
 
-def uncharted(is_improper: bool) -> Fitted:
-    fitted = invalid([IMPROPER if is_improper else _UNCHARTED])
-    fitted["diagnostics"]["status"][0] = "invalid" if is_improper else "failed"
-    return fitted
+def uncharted(model: pm.Model, is_improper: bool) -> Fitted:
+    if is_improper:
+        return invalid([IMPROPER])
+    reason = _UNCHARTED if constraints.are_all_limits(model) else constraints.ACROSS_VARIABLES
+    return {"diagnostics": verdict(reason) | {"status": np.array(["failed"], object)}}
 
 
 def verdict(complaint: str) -> Arrays:

@@ -12,7 +12,12 @@ def points_of(axes: list[np.ndarray]) -> np.ndarray:
 
 def log_densities(problem: layout.Problem, points: np.ndarray, bounded: bool = True) -> np.ndarray:
     """For rows of parameters in the model's own terms, an array of (group, point). A prior is not `bounded`."""
-    return _log_densities(problem, problem.declared(points[None]), bounded)
+    return at_points(problem, problem.declared(points[None]), bounded)
+
+
+def at_points(problem: layout.Problem, points: np.ndarray, bounded: bool = True) -> np.ndarray:
+    """For points of (group, point, parameter), in which each shift is its gap."""
+    return _log_densities(problem, np.ascontiguousarray(points), bounded)
 
 
 @outer

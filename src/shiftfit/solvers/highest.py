@@ -45,14 +45,10 @@ def _by_simplex(problem: Problem, near: np.ndarray) -> Modes:
     if found.status[0] != mode.FAILED and not (is_peak and found.merit[0] < summit.height - _HIGHER):
         return found
     found.point[0], found.root[0], found.on_kink[0], found.merit[0] = summit.point, 0.0, True, summit.height
-    if summit.ran_away or summit.slid:
-        found.status[0] = mode.RUNAWAY if summit.ran_away else mode.FAILED
+    if summit.ran_away:
+        found.status[0] = mode.RUNAWAY
+    elif summit.is_confirmed:
+        found.status[0] = mode.AT_BOUND if summit.is_on_an_edge else mode.OK
     else:
-        limits = problem.parameters[["low", "high"]][0]
-        on_limit = np.isclose(summit.point, limits["low"], atol=0) | np.isclose(
-            summit.point, limits["high"], atol=0
-        )
-        found.status[0] = (
-            (mode.AT_BOUND if on_limit.any() else mode.OK) if summit.is_confirmed else mode.FAILED
-        )
+        found.status[0] = mode.FAILED
     return found

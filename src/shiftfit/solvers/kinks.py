@@ -29,6 +29,12 @@ def is_pinned(state: Any) -> bool:
 
 
 @inner
+def is_on_an_edge(state: Any) -> bool:
+    """Whether it is pinned where the density ends."""
+    return is_pinned(state) and max(state.below, -state.above) == _OF_A_WALL
+
+
+@inner
 def search_line(search: Search, length: float, first_slope: float, lowest: float) -> bool:
     """Bisect a step that went too far, and stop just short of its peak. True if that moved or pinned anything."""
     states = search.states

@@ -169,7 +169,8 @@ def _describe(search: Search, status: int, on_kink: np.ndarray, point: np.ndarra
         state = states[i]
         inside, state.rate, _ = natural(state, state.x)
         point[i] = state.low if state.x <= state.floor else state.high if state.x >= state.ceiling else inside
-        if status == OK and not (state.active or on_kink[i] or kinks.is_pinned(state)):
+        is_inside = state.active or on_kink[i] or kinks.is_pinned(state)
+        if status == OK and (kinks.is_on_an_edge(state) or not is_inside):
             status = AT_BOUND
     for i in range(len(states) if status <= AT_MINIMUM else 0):
         root_of_covariance(search, i)

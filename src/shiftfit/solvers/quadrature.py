@@ -94,7 +94,7 @@ def log_evidence(problem: Problem, atlas: Atlas, rough: bool = False) -> float:
 def log_weight(problem: Problem, atlas: Atlas, point: np.ndarray) -> float:
     """That which a point would have. Where the charts fit the posterior, it is near the log evidence."""
     visits = [_log_visits(problem, chart, point[None], _rule_for(atlas)) for chart in atlas]
-    density = grid.log_densities(problem, problem.declared(point[None, None])[0])
+    density = grid.at_points(problem, point[None, None])
     return (density - np.logaddexp.reduce(visits) + np.log(len(atlas))).item()
 
 

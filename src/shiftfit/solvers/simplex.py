@@ -26,15 +26,15 @@ _MOST_RESTARTS, _NO_GAIN, _FIRST_SIDE = (
 )  # each begins with a fresh simplex of this side, in units
 _SAME_HEIGHT, _SAME_PLACE = 1e-4, 0.02
 _FAR = 12.0  # logs from its start: a search that has risen all this way has run away
-_IMPOSSIBLE = 1e300
+_BESIDE, _IMPOSSIBLE = 1e-5, 1e300  # a step in units; the cost where there is no density
 
 
 class Summit(NamedTuple):
     point: np.ndarray
     height: float
-    is_confirmed: bool  # another search ended at the same place
+    is_confirmed: bool  # another search ended at the same place, and not on the way to a pole
     ran_away: bool
-    slid: bool  # towards a pole
+    is_on_an_edge: bool  # a limit, or where the density ends
 
 
 def find_summit(problem: Problem, near: np.ndarray) -> Summit:
@@ -56,7 +56,10 @@ def find_summit(problem: Problem, near: np.ndarray) -> Summit:
     point, distances, at_wall = _describe(problem, states, best * unit)
     slid = at_wall & states["bounded"] & (distances < 0)
     ran_away = (at_wall | (np.abs(distances) > _FAR)) & ~slid
-    return Summit(point, -cost(best), is_confirmed and cost(best) < _IMPOSSIBLE, ran_away.any(), slid.any())
+    beside = best + _BESIDE * np.vstack([np.eye(len(best)), -np.eye(len(best))])
+    is_on_an_edge = any(cost(x) == _IMPOSSIBLE or (x != x.clip(*limits.T)).any() for x in beside)
+    is_confirmed &= cost(best) < _IMPOSSIBLE and not slid.any()
+    return Summit(point, -cost(best), is_confirmed, ran_away.any(), is_on_an_edge)
 
 
 def _descend(cost: Any, x: np.ndarray, limits: np.ndarray, states: Any, unit: np.ndarray) -> np.ndarray:
@@ -100,7 +103,7 @@ def _describe(problem: Problem, states: Any, x: np.ndarray) -> tuple[np.ndarray,
     keep_from_poles(start(problem, 0, states, False), True)
     point, distances, at_wall = np.empty(len(x)), np.empty(len(x)), np.empty(len(x), np.bool_)
     for i in range(len(states)):
-        states[i].x = x[i] - 1e-6  # a simplex stops just short of a wall
+        states[i].x = x[i] - _BESIDE  # a simplex stops just short of a wall
         point[i], distances[i], at_wall[i] = (
             natural(states[i], x[i])[0],
             distance_run(states[i]),
