@@ -10,10 +10,9 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit import graphs
-from shiftfit._compat.pymc import make_initial_point_expression
 from shiftfit.compiled import constraints
 from shiftfit.compiled.moving_gap import MovingGap
-from shiftfit.distributions import bound, scales
+from shiftfit.distributions import bound, scales, starting
 from shiftfit.distributions.likelihoods import Likelihood
 
 # A search starts with the shift this many sds below the minimum, at least the second below the mean, and
@@ -66,12 +65,7 @@ class Variable:
 def find(model: pm.Model, likelihoods: Sequence[Likelihood]) -> list[Variable]:
     if not model.free_RVs:
         raise ValueError("The model has no free parameters.")
-    support_points = make_initial_point_expression(
-        free_rvs=model.free_RVs,
-        rvs_to_transforms=model.rvs_to_transforms,
-        initval_strategies=model.rvs_to_initial_values,
-    )
-    starts = dict(zip(model.free_RVs, support_points, strict=True))
+    starts = starting.start_of_each(model)
     variables: list[Variable] = []
     for rv in model.free_RVs:
         begin = variables[-1].place.stop if variables else 0

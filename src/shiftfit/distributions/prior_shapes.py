@@ -25,6 +25,7 @@ _ONE_PEAK = tuple(
     for name in [*continuous.__all__, "ZeroSumNormal", "Dirichlet"]
     if name != "Interpolated" and isinstance(kind := getattr(getattr(pm, name), "rv_type", None), type)
 )
+_OTHER_PROPER = ExpRV, pm.Interpolated.rv_type, pm.Mixture.rv_type
 
 
 def is_gentle(variable: Tensor) -> bool:
@@ -46,6 +47,13 @@ def may_have_peaks(model: pm.Model) -> bool:
         is_gentle(rv) or graphs.is_made_by(declared_prior(rv), (*_ONE_PEAK, ExpRV)) for rv in model.free_RVs
     )
     return not all(known) or not all(map(is_gentle, model.potentials))
+
+
+def are_proper(model: pm.Model) -> bool:
+    """Whether that is known of them all."""
+    priors, known = map(declared_prior, model.free_RVs), (*_GENTLE, *_ONE_PEAK, *_OTHER_PROPER)
+    is_known = all(graphs.is_made_by(each, known) and not graphs.is_flat(each) for each in priors)
+    return is_known and all(map(is_gentle, model.potentials))
 
 
 def _is_at_least(setting: Tensor, least: float) -> bool:

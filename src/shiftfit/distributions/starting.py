@@ -8,6 +8,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable as Tensor
+from pytensor.tensor.sharedvar import TensorSharedVariable
 
 from shiftfit import graphs
 from shiftfit._compat import pymc as internals
@@ -72,12 +73,21 @@ def start_possible(model: pm.Model, rv: Tensor) -> None:
         start_below(model, pt.stack(pt.broadcast_arrays(*lowest)).min(axis=0), values)
 
 
-def _starts(model: pm.Model, free: Sequence[Tensor], unbounded: bool = False) -> list[np.ndarray]:
-    strategies = dict(model.rvs_to_initial_values)
-    every = internals.make_initial_point_expression(
-        free_rvs=model.free_RVs, rvs_to_transforms={}, initval_strategies=strategies
+def start_of_each(model: pm.Model) -> dict[Tensor, Tensor]:
+    """Where PyMC starts each free variable, in terms of the model's own data."""
+    starts = internals.make_initial_point_expression(
+        free_rvs=model.free_RVs, rvs_to_transforms={}, initval_strategies=model.rvs_to_initial_values
     )
-    starts = dict(zip(model.free_RVs, every, strict=True))
+    # PyMC has copied the data's variables, though not what they hold.
+    data = {id(v.container): v for v in ancestors(model.free_RVs) if isinstance(v, TensorSharedVariable)}
+    copies = {
+        v: data.get(id(v.container), v) for v in ancestors(starts) if isinstance(v, TensorSharedVariable)
+    }
+    return dict(zip(model.free_RVs, graphs.rebuild(starts, copies), strict=True))
+
+
+def _starts(model: pm.Model, free: Sequence[Tensor], unbounded: bool = False) -> list[np.ndarray]:
+    starts = start_of_each(model)
     if unbounded:
         priors = {rv: bound.parts(rv).prior for rv in free if bound.is_bounded(rv)}
         starts |= zip(

@@ -51,11 +51,14 @@ def fit_groups(
     diagnostics = fitted["diagnostics"]
     if not groups.labels:
         checks.refuse(diagnostics["reason"][diagnostics["status"] == "invalid"])
-    if len(fitted) == 1:  # every group is invalid
+    if len(fitted) == 1:  # no group has a result
         part = "posterior" if method == "nuts" else "estimates"
         shape = (1, 1) if method == "nuts" else (len(writer.STATISTICS[method]),)
-        reported = [*(variable.rv.name for variable in objective.variables), *objective.derived]
-        fitted[part] = dict.fromkeys(reported, np.full((len(groups), *shape), np.nan))
+        reported = {
+            each.rv.name: each.shape for each in objective.variables if each.rv.ndim == len(each.shape)
+        }
+        reported = reported | {name: () for name in objective.derived if name not in reported}
+        fitted[part] = {name: np.full((len(groups), *shape, *own), np.nan) for name, own in reported.items()}
     diagnostics |= {"n": groups.sizes, **groups.left_out}
     _add_collapses(solved)
     if with_checks:

@@ -11,7 +11,7 @@ from shiftfit._compat.pymc import copy_model
 from shiftfit.compiled.objective import Batch, Objective
 from shiftfit.fitting import covering, loo_of_minimum, pymc_sampler, sampling_options, statuses
 from shiftfit.results.writer import Arrays, Fitted
-from shiftfit.solvers import nuts, quadrature
+from shiftfit.solvers import mixture, nuts, quadrature
 from shiftfit.solvers.chart import Chart, Improper
 
 _TUNE = 200  # enough, as the chart already suits the posterior
@@ -41,10 +41,11 @@ def quadrature_posterior(batch: Batch, seed: Any, chains: int, draws: int) -> Fi
         shapes.update({name: values.shape[2:] for name, values in report.items()})
         return np.concatenate([values.reshape(len(points), -1).T for values in report.values()])
 
-    integral = quadrature.integrate(problem, atlas, quantities, fewest=_POINTS_A_DRAW * chains * draws)
-    error = integral.statistics[:, -1].max()
-    complaint = f"Quadrature's error is still {error:.2g} posterior sds. Try tighter priors, or NUTS."
-    diagnostics = statuses.verdict("" if error <= quadrature.TOLERANCE else complaint)
+    atlas, integral = covering.integrate(batch, 0, atlas, quantities, _POINTS_A_DRAW * chains * draws)
+    complaint = (
+        f"Quadrature's error is still {integral.error:.2g} posterior sds. Try tighter priors, or NUTS."
+    )
+    diagnostics = statuses.verdict("" if integral.error <= quadrature.TOLERANCE else complaint)
     rows = iter(integral.statistics)
     estimates = {n: np.stack([next(rows) for _ in np.ndindex(shape)], axis=1) for n, shape in shapes.items()}
     fitted = {
@@ -80,13 +81,13 @@ def nuts_posterior(batch: Batch, seed: np.random.SeedSequence, **options: Any) -
 
 def _from_lattice(batch: Batch, atlas: list[Chart], shape: tuple[int, int], seed: int) -> Fitted | None:
     """Draws by quadrature in place of those of NUTS, if that is exact enough."""
-    if batch.objective.size > quadrature.MOST_DIMENSIONS:
+    if batch.objective.size > mixture.MOST_PARAMETERS:
         return None
-    problem = batch.problem(1)
-    integral = quadrature.integrate(problem, atlas, np.transpose, _POINTS_A_DRAW * prod(shape), _FOR_DRAWS)
-    if not integral.statistics[:, -1].max() <= _FOR_DRAWS:
+    fewest = _POINTS_A_DRAW * prod(shape)
+    atlas, integral = covering.integrate(batch, 1, atlas, np.transpose, fewest, tolerance=_FOR_DRAWS)
+    if not integral.error <= _FOR_DRAWS:
         return None
-    points = quadrature.independent_draws(problem, atlas, integral, prod(shape), seed)
+    points = quadrature.independent_draws(batch.problem(1), atlas, integral, prod(shape), seed)
     statuses.add_reason(diagnostics := statuses.verdict(""), 0, FROM_LATTICE)
     return {
         "diagnostics": diagnostics | {"divergences": np.array([0])},

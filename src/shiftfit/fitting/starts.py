@@ -58,6 +58,7 @@ def _units(parameters: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(parameters["anchor"]), size, parameters["spread"])
 
 
+@np.errstate(invalid="ignore")
 def _dispersed(parameters: np.ndarray) -> list[np.ndarray]:
     low, high, usual = parameters["low"], parameters["high"], parameters["start"]
     ends = low + _INSIDE * (usual - low), high - _INSIDE * (high - usual)

@@ -3,40 +3,37 @@
 import numpy as np
 
 from shiftfit.compiled.layout import Problem
-from shiftfit.solvers import peaks, quadrature
+from shiftfit.solvers import mixture, peaks, quadrature
 from shiftfit.solvers.chart import Chart, Improper, find_chart
 
-_NEGLIGIBLE = 12.0  # in log mass: a few millionths
-_SAME_PEAK = 0.02  # climbs whose log masses differ by less ended on one peak
-_UNCOVERED = np.log(6)  # a point with this many times the usual weight is too seldom visited
-_MOST_CHARTS = 8
+_NEGLIGIBLE = 14.0  # in log density. A peak this far below the highest holds a few millionths of the mass.
+_SAME_PEAK = 0.02  # a share of each parameter, within which two climbs ended on one peak
+_MOST_CHARTS = 6
 
 
 def find_atlas(problem: Problem, starts: np.ndarray, stays: int = -1) -> list[Chart] | Improper:
     """That of one group, from the starts of `peaks.climb_from`. It is empty if no chart could be made."""
-    [points], [masses], _ = peaks.climb_from(problem, starts, True, stays)
-    order = [k for k in np.argsort(-masses, kind="stable") if masses[k] > masses.max() - _NEGLIGIBLE]
-    is_usual = not order or (stays < 0 and masses[0] > masses[order[0]] - _SAME_PEAK)
-    first = problem if is_usual else problem.starting_at(points[order[:1]])
-    chart = (
-        find_chart(first) or (None if is_usual else find_chart(problem)) or find_chart(first, is_local=True)
-    )
-    if not isinstance(chart, Chart):
-        return chart or []
-    atlas = [chart]
-    for k in order:
-        is_charted = is_usual and np.allclose(points[k], points[0], rtol=_SAME_PEAK, atol=0)
-        if is_charted or len(atlas) == _MOST_CHARTS or _covers(problem, atlas, points[k]):
+    summits, atlas = highest_peaks(problem, starts, stays), list[Chart]()
+    for summit in summits:
+        if atlas and quadrature.covers(problem, atlas, summit):
             continue
-        there = problem.starting_at(points[[k]])
-        if isinstance(more := find_chart(there), Improper):
-            return more
-        if not (more and _covers(problem, [*atlas, more], points[k])):  # its march led back to another peak
-            more = find_chart(there, is_local=True)
-        atlas += [more] if isinstance(more, Chart) else []
-    return atlas if is_usual or _covers(problem, atlas, points[order[0]]) else []
+        chart = find_chart(problem.starting_at(summit[None]))
+        if isinstance(chart, Improper):
+            return chart
+        # A march may fail, or lead to another peak.
+        is_sound = chart and (len(summits) == 1 or quadrature.covers(problem, [*atlas, chart], summit))
+        atlas += [chart] if chart else []
+        if not is_sound or len(atlas) > _MOST_CHARTS:
+            can_adapt = len(summit) <= mixture.MOST_PARAMETERS
+            return mixture.fit(problem, atlas, summits) if can_adapt else atlas
+    return atlas
 
 
-def _covers(problem: Problem, atlas: list[Chart], point: np.ndarray) -> bool:
-    usual = quadrature.log_evidence(problem, atlas, rough=True)
-    return quadrature.log_weight(problem, atlas, point) < usual + _UNCOVERED + np.log(len(atlas))
+def highest_peaks(problem: Problem, starts: np.ndarray, stays: int = -1) -> np.ndarray:
+    """The distinct ones that may hold mass, the highest first. If no climb reached one, the start."""
+    found = peaks.climb_from(problem, starts, True, stays)
+    [points], [heights], distinct = found.points, found.heights, list[np.ndarray]()
+    for k in np.argsort(-heights, kind="stable"):
+        is_new = not any((abs(points[k] - each) <= _SAME_PEAK * abs(each)).all() for each in distinct)
+        distinct += [points[k]] * bool(is_new and heights[k] > heights.max() - _NEGLIGIBLE)
+    return np.array(distinct) if distinct else problem.parameters["start"]

@@ -13,14 +13,21 @@ import numpy as np
 from shiftfit._compat.numba import inner, outer
 from shiftfit.compiled import layout
 from shiftfit.solvers import layers, march
-from shiftfit.solvers.search_state import BELOW, coordinate, distance_run, natural, start, states_for_marching
+from shiftfit.solvers.search_state import (
+    BELOW,
+    coordinate,
+    distance_run,
+    natural,
+    start,
+    states_for_marching,
+    value_and_slopes,
+)
 
 # Layers are fitted out to the first score, and extended to the second. A march goes past the first.
 _FITTED, _EXTENT = 6.0, 22.0
+_KNOTS = 2 * int(_EXTENT / layers.SPACING) + 1
 _PACE = march.Pace(depth=23.0, first=0.5, fall=0.7, stride=0.2, tolerance=0.05)
 _DEEP_ENOUGH = 0.6 * _PACE.depth  # if rounding stops a march past this, a millionth of the density is left
-# A local chart follows one peak only a little way down, and has straight tails from there.
-_LOCAL_PACE, _LOCALLY_FITTED = _PACE._replace(depth=4.5), 2.5
 _RISEN = 15.0  # in logs: a search for a peak that rises this far has seen that the mass does not fall away
 _LEEWAY = 0.2  # by which a ridge's tangent may pass the slopes to its neighbours; at a kink it is wild
 
@@ -40,21 +47,47 @@ class Improper(NamedTuple):
     upwards: bool
 
 
-def find_chart(problem: layout.Problem, is_local: bool = False) -> Chart | Improper | None:
+def find_chart(problem: layout.Problem) -> Chart | Improper | None:
     """That of one group, or None if the marches failed."""
-    chart = _chart_along(problem, True, is_local)
+    chart = _chart_along(problem, True)
     # A location that bounds nothing is a poor axis where the density may have a cliff in it.
     if isinstance(chart, Chart) or problem.parameters["bounded"].any():
         return chart
-    return _chart_along(problem, False, is_local) or chart
+    return _chart_along(problem, False) or chart
 
 
-def _chart_along(problem: layout.Problem, shifts_first: bool, is_local: bool) -> Chart | Improper | None:
+def normal_chart(states: np.ndarray, mean: np.ndarray, covariance: np.ndarray) -> Chart:
+    """In the states' coordinates."""
+    root, size = np.linalg.cholesky(covariance[::-1, ::-1]).T[::-1, ::-1], len(mean)
+    plain = np.tile(np.eye(size), (size, _KNOTS, 1, 1))
+    for axis in range(size):
+        plain[axis, :, axis, axis] = (np.arange(_KNOTS) - _KNOTS // 2) * layers.SPACING
+    plain[-1, :, -1, -1] = mean[-1] + root[-1, -1] * plain[-1, :, -1, -1]
+    ridge = [np.vstack([root[:-1], mean + way * root[-1], root[-1] / root[-1, -1]]) for way in (-1, 1)]
+    return Chart(plain, np.array(ridge), states)
+
+
+def coordinates_of(problem: layout.Problem, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """States for a chart of one group, and rows of parameters in their coordinates."""
+    [states] = states_for_marching(problem)
+    return states, _coordinates_of(problem, states, np.ascontiguousarray(points))
+
+
+@outer
+def _coordinates_of(problem: layout.Problem, states: Any, points: np.ndarray) -> np.ndarray:
+    start(problem, 0, states, True)
+    x = np.empty(points.shape)
+    for k in range(len(points)):
+        for j in range(len(states)):
+            x[k, j] = coordinate(states[j], points[k, states[j].slot])
+    return x
+
+
+def _chart_along(problem: layout.Problem, shifts_first: bool) -> Chart | Improper | None:
     [states] = states_for_marching(problem, shifts_first)
     size, rows = len(states), march.empty_rows(len(states))
-    knots = 2 * int(_EXTENT / layers.SPACING) + 1
-    chart = Chart(np.zeros((size, knots, size, size)), np.empty(rows.frames.shape), states)
-    count, axis, way = _fill(problem, chart, rows, _LOCAL_PACE if is_local else _PACE, is_local)
+    chart = Chart(np.zeros((size, _KNOTS, size, size)), np.empty(rows.frames.shape), states)
+    count, axis, way = _fill(problem, chart, rows, _PACE)
     if way or not count:
         return Improper(states["slot"][axis], (way > 0) != (states["kind"][axis] == BELOW)) if way else None
     ridge = chart.ridge[:count]
@@ -66,31 +99,26 @@ def _chart_along(problem: layout.Problem, shifts_first: bool, is_local: bool) ->
 
 
 @outer
-def _fill(
-    problem: layout.Problem, chart: Chart, rows: march.Rows, pace: march.Pace, is_local: bool
-) -> tuple[int, int, int]:
+def _fill(problem: layout.Problem, chart: Chart, rows: march.Rows, pace: march.Pace) -> tuple[int, int, int]:
     """Returns the length of the ridge, or 0. Then, if the mass does not fall away, along which axis and way."""
     search, size, count = start(problem, 0, chart.states, True), len(chart.states), 0
+    at_start, risen, farthest = value_and_slopes(search), 0, 0.0
     width, base = march.reach_peak(search, size - 1), np.zeros((size, size))
-    risen, farthest = 0, 0.0
-    for axis in range(size):
-        if abs(distance_run(chart.states[axis])) > max(abs(farthest), _RISEN) and not is_local:
+    for axis in range(size if value_and_slopes(search) > at_start - 1 else 0):
+        if abs(distance_run(chart.states[axis])) > max(abs(farthest), _RISEN):
             risen, farthest = axis, distance_run(chart.states[axis])
     for axis in range(size - 1, size - 1 if math.isnan(width) else -1, -1):
         first, last = march.march(search, axis, width, pace, rows, True)
-        is_shallow = not is_local and march.fall_at_ends(rows, first, last) < _DEEP_ENOUGH
+        is_shallow = march.fall_at_ends(rows, first, last) < _DEEP_ENOUGH
         way = march.way_without_end(chart.states[axis], rows, axis, first, last) if is_shallow else 0
         if way:
             return 0, axis, way
-        if is_shallow or last <= first + 1:
+        if is_shallow:
             for earlier in range(axis + 1):
                 layers.make_plain(chart.layers[earlier], earlier)
             break
         march.score_by_mass(rows, axis, first, last)
-        reach = (
-            max(min(_LOCALLY_FITTED, -rows.scores[first], rows.scores[last]), 1.0) if is_local else _FITTED
-        )
-        layers.fit_layer(rows, axis, first, last, reach, chart.layers[axis])
+        layers.fit_layer(rows, axis, first, last, _FITTED, chart.layers[axis])
         if axis < size - 1:
             layers.make_relative(chart.layers[axis], axis, base)
         else:

@@ -6,15 +6,12 @@ The density has a kink or a pole at each, which no one chart follows well. Betwe
 import numpy as np
 
 from shiftfit.compiled.layout import Problem
-from shiftfit.solvers import peaks, quadrature
-from shiftfit.solvers.atlas import find_atlas
+from shiftfit.solvers import quadrature
+from shiftfit.solvers.atlas import find_atlas, highest_peaks
 from shiftfit.solvers.chart import Chart, Improper
 from shiftfit.solvers.contaminated_mode import ladder
 
-_WORTH_A_CHART, _NEGLIGIBLE = (
-    14.0,
-    8.0,
-)  # below the best: in log density at one point, and in a stretch's log mass
+_NEGLIGIBLE = 8.0  # a stretch's log mass below the largest
 _MOST_STRETCHES = 24  # where more hold mass, the values lie so close that their kinks blur
 _FIRST_GAP = 0.05  # in sds of the data, for a stretch without an end
 
@@ -31,9 +28,8 @@ def charts_by_stretch(
 
     rungs = np.full((1, len(ranks := ladder(len(inside) - 1)), starts.shape[2]), np.nan)
     rungs[0, :, axis] = inside[ranks]
-    [points], [heights], _ = peaks.climb_from(problem, np.hstack([starts, rungs]), True, stays=axis)
-    order = [k for k in np.argsort(-heights) if heights[k] > heights.max() - _WORTH_A_CHART]
-    waiting = [(int(np.sum(lows > points[k, axis])), points[k]) for k in order]
+    summits = highest_peaks(problem, np.hstack([starts, rungs]), stays=axis)
+    waiting = [(int(np.sum(lows > summit[axis])), summit) for summit in summits]
 
     charts: dict[int, list[Chart]] = {}
     masses: dict[int, float] = {}

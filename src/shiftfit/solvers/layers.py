@@ -14,7 +14,10 @@ from shiftfit._compat.numba import inner
 from shiftfit.solvers.march import Rows
 
 SPACING = 0.5  # of the knots, in scores
-_EXACT = 1e-5  # a score that is this close changes a weight by less than quadrature's tolerance
+_MOST_STEPS, _EXACT = (
+    30,
+    1e-5,
+)  # a score that is this close changes a weight by less than quadrature's tolerance
 
 
 @inner
@@ -126,15 +129,17 @@ def forward(layers: np.ndarray, scores: np.ndarray, stages: np.ndarray) -> float
 
 @inner
 def score_at(layers: np.ndarray, axis: int, position: float) -> float:
-    """The inverse of `own_position`, by bisection. NaN beyond its ends."""
+    """The inverse of `own_position`, by Newton's method within a bracket. NaN beyond its ends."""
     high = (layers.shape[1] // 2 - 2) * SPACING
-    low = -high
-    if not own_position(layers, axis, low)[0] < position < own_position(layers, axis, high)[0]:
-        return np.nan
-    while high - low > _EXACT:
-        middle = (low + high) / 2
-        low, high = (middle, high) if own_position(layers, axis, middle)[0] < position else (low, middle)
-    return (low + high) / 2
+    low, score = -high, 0.0
+    for _ in range(_MOST_STEPS if math.isfinite(position) else 0):
+        here, slope, _ = own_position(layers, axis, score)
+        step = (position - here) / slope
+        if abs(step) < _EXACT:
+            return score + step
+        low, high = (score, high) if here < position else (low, score)
+        score = score + step if low < score + step < high else (low + high) / 2
+    return np.nan
 
 
 @inner

@@ -24,15 +24,17 @@ class Peaks(NamedTuple):
     """As (group, start, ...)."""
 
     points: np.ndarray
-    heights: (
+    heights: np.ndarray  # -inf where a climb failed
+    widths: (
         np.ndarray
-    )  # -inf where a climb failed. For a posterior, the log mass by Laplace's approximation.
+    )  # for a posterior, the log of a volume. With the height it gives Laplace's approximation.
     is_inside: np.ndarray  # false where it slid towards a pole, or ran away
 
 
 def climb_from(problem: Problem, starts: np.ndarray, for_posterior: bool, stays: int = -1) -> Peaks:
     """A start sets some parameters, and is NaN in the others, which adapt to it first. Parameter `stays` stays."""
-    peaks = Peaks(np.empty(starts.shape), np.empty(starts.shape[:2]), np.ones(starts.shape[:2], bool))
+    each = starts.shape[:2]
+    peaks = Peaks(np.empty(starts.shape), np.empty(each), np.zeros(each), np.ones(each, bool))
     _climb_from(problem, states_of(problem), np.ascontiguousarray(starts), for_posterior, stays, peaks)
     return peaks
 
@@ -59,5 +61,5 @@ def _climb_from(
                 state = states[i]
                 peaks.points[group, k, i] = natural(state, state.x)[0]
                 peaks.is_inside[group, k] &= not is_at_wall(state)
-                height -= for_posterior * (math.log(search.factor[i, i]) - math.log(2 * math.pi) / 2)
+                peaks.widths[group, k] -= math.log(search.factor[i, i])
             peaks.heights[group, k] = -np.inf if math.isnan(height) else height

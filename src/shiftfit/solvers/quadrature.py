@@ -18,6 +18,7 @@ _ENDS = [f"eti{100 * probability:g}_{end}" for probability in INTERVALS for end 
 STATISTICS = ["mean", "sd", "median", *_ENDS, "error"]
 TOLERANCE = 0.002  # the standard error of means and medians, in posterior sds
 FEWEST_POINTS, MOST_POINTS = 2**12, 2**19  # enough for a nearly normal posterior, and about a second's work
+_LAST_ROOM = 8  # times the points so far: from here on, the error can tell that the most will not do
 _ROUGH_POINTS = 256
 _POINTS_AN_AXIS = 8  # for the evidence alone, twice over or for long tails four times
 # How scores spread over the lattice: their width in the middle, and how fast they grow towards its faces.
@@ -59,6 +60,10 @@ class Integral(NamedTuple):
     log_weights: np.ndarray
     rule: Rule
 
+    @property
+    def error(self) -> float:
+        return float(self.statistics[:, -1].max())
+
 
 def integrate(
     problem: Problem,
@@ -75,7 +80,12 @@ def integrate(
         values.append(quantities(points))
         log_weights.append(logs)
         integral = _summarise(np.concatenate(values, axis=1), np.concatenate(log_weights), rule)
-        if count * len(atlas) >= MOST_POINTS or not integral.statistics[:, -1].max() > tolerance:
+        # The error falls at best with the square of the number of points.
+        room = MOST_POINTS / (count * len(atlas))
+        is_hopeless = room <= 1 or (
+            rule.long_tails and room <= _LAST_ROOM and integral.error > tolerance * room**2
+        )
+        if is_hopeless or not integral.error > tolerance:
             return integral
         done, count = count, 2 * count
         heaviest = integral.log_weights.max() - integral.log_evidence
@@ -87,15 +97,20 @@ def log_evidence(problem: Problem, atlas: Atlas, rough: bool = False) -> float:
     """The integral alone, to about 0.01 or if `rough` to 0.3, which takes far fewer points."""
     rule = _rule_for(atlas)
     count = _ROUGH_POINTS if rough else _POINTS_AN_AXIS ** max(rule.size, 3) * (4 if rule.long_tails else 2)
-    logs = _on_lattice(problem, atlas, 0, count, rule)[1]
+    logs = weighted_points(problem, atlas, count)[1]
     return float(np.logaddexp.reduce(logs) - np.log(len(logs)))
 
 
-def log_weight(problem: Problem, atlas: Atlas, point: np.ndarray) -> float:
-    """That which a point would have. Where the charts fit the posterior, it is near the log evidence."""
+def covers(problem: Problem, atlas: Atlas, point: np.ndarray) -> bool:
+    """Whether the lattice visits a point about as often as the posterior does, or more."""
     visits = [_log_visits(problem, chart, point[None], _rule_for(atlas)) for chart in atlas]
-    density = grid.at_points(problem, point[None, None])
-    return (density - np.logaddexp.reduce(visits) + np.log(len(atlas))).item()
+    log_weight = grid.at_points(problem, point[None, None]).item() - np.logaddexp.reduce(visits).item()
+    return log_weight < log_evidence(problem, atlas, rough=True) + np.log(_HEAVY)
+
+
+def weighted_points(problem: Problem, atlas: Atlas, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """So many for each chart, and their log weights."""
+    return _on_lattice(problem, atlas, 0, count, _rule_for(atlas))
 
 
 def independent_draws(problem: Problem, atlas: Atlas, integral: Integral, count: int, seed: Any) -> Any:
@@ -114,7 +129,9 @@ def independent_draws(problem: Problem, atlas: Atlas, integral: Integral, count:
 
 def _rule_for(atlas: Atlas) -> Rule:
     others = atlas[0].states[:-1]
-    return Rule(len(atlas[0].states), bool(np.isfinite(others["high"] - others["low"]).any()))
+    return Rule(
+        len(atlas[0].states), len(atlas) == 1 and bool(np.isfinite(others["high"] - others["low"]).any())
+    )
 
 
 def _turns(count: int, charts: int) -> tuple[np.ndarray, np.ndarray]:
@@ -160,6 +177,8 @@ def _log_visits(problem: Problem, chart: Chart, points: np.ndarray, rule: Rule) 
 @cache
 def _lattice(count: int, size: int) -> np.ndarray:
     """The copies take turns, and the first half of the points is the next coarser rule."""
+    if size > MOST_DIMENSIONS:
+        return np.random.default_rng(0).random((count, size))
     position = np.zeros(1)
     while len(position) < count // _COPIES:
         position = np.concatenate([position, position + 0.5 / len(position)])
