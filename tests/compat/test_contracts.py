@@ -178,9 +178,31 @@ def test_a_copy_has_all_of_a_model_and_can_be_changed_alone(model):
     assert [each.value_vars[0].name for each in (model, copy)] == ["scale_log__", "scale"]
 
 
+@contract("after_naming")
+def test_every_way_to_observe_names_the_variable_after_its_parents_and_its_value(monkeypatch):
+    monkeypatch.setattr(pm.Model, "add_named_variable", pm.Model.add_named_variable)  # to be put back
+    seen = []
+    internals.after_naming(lambda model, each: seen.append((each.name, each in model.rvs_to_values)))
+    with pm.Model() as model:
+        pm.Censored("y", pm.Normal.dist(pm.Normal("mu")), upper=3, observed=[1.0, 2.0])
+    pm.observe(model, {"y": np.zeros(2)})
+    assert seen == [("mu", True), ("y", True)] * 2
+
+
 def test_every_name_taken_from_pymc_has_a_contract():
     taken = {name for name, value in vars(internals).items() if not name.startswith("_")}
-    not_pymcs = {"Any", "Mapping", "copy", "pm", "RandomVariable", "Variable", "clone_get_equiv", "toposort"}
+    not_pymcs = {
+        "Callable",
+        "functools",
+        "Any",
+        "Mapping",
+        "copy",
+        "pm",
+        "RandomVariable",
+        "Variable",
+        "clone_get_equiv",
+        "toposort",
+    }
     assert taken - not_pymcs == set(CONTRACTS)
 
 

@@ -91,8 +91,7 @@ def _misses(case, table, posterior):
 
 def _of_mode(density, landscape, status, point, errors):
     if status == "no_mode":
-        why = _a_peak(density, landscape.peaks[0]) if landscape.peaks else ""
-        why = why or ("" if landscape.rises_without_end else "nothing runs away")
+        why = _against_rise(density, landscape)
         return Verdict(FALSE_STATUS if why else RIGHT, status, why)
     if not np.isfinite(point).all():
         return Verdict(WRONG, status, "the mode is missing")
@@ -163,12 +162,16 @@ def _against_peak(density, landscape, point):
     return f"it is no peak: small moves gain {gain:.3g}" if gain > _HIGHER else ""
 
 
+def _against_rise(density, landscape):
+    if landscape.peaks and landscape.peaks[0][0] > landscape.near_pole - _DWARFED:
+        return _a_peak(density, landscape.peaks[0])
+    return "" if landscape.rises_without_end else "there is no pole, and nothing runs away"
+
+
 def _against_minimum(density, landscape, point):
     touching = _touching(density, point, density.sample.begin, 1e-6)
     if (touching & density.exact).any():
-        if landscape.peaks and landscape.peaks[0][0] > landscape.near_pole - _DWARFED:
-            return _a_peak(density, landscape.peaks[0])
-        return "" if landscape.rises_without_end else "there is no pole"
+        return _against_rise(density, landscape)
     if (touching & density.between).any():
         return _against_peak(density, landscape, point)
     return "the shift does not touch the data"

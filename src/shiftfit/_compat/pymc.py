@@ -12,7 +12,6 @@ from pymc.distributions.censored import CensoredRV
 from pymc.distributions.dist_math import check_icdf_parameters, check_icdf_value, check_parameters
 from pymc.distributions.distribution import _support_point as support_point_of
 from pymc.distributions.distribution import support_point
-from pymc.distributions.mixture import MixtureRV
 from pymc.distributions.shape_utils import _change_dist_size as resize_of
 from pymc.distributions.shape_utils import change_dist_size, convert_dims, shape_from_dims
 from pymc.distributions.transforms import _default_transform as transform_of

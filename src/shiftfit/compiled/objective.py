@@ -19,6 +19,8 @@ from shiftfit.distributions import bound, likelihoods
 from shiftfit.distributions.prior_shapes import is_gentle
 from shiftfit.distributions.wrapped_prior import declared_prior
 
+_MOST_WHEN_ROUGH = 8  # parameters, among which such peaks can still be sought
+
 
 class Objective:
     """The model must be prepared. `placeholders` stand for one group's columns, if it is to serve many.
@@ -63,6 +65,13 @@ class Objective:
         if shift is None or bound.is_bounded(shift.rv) or self.likelihoods[0].observation.share is None:
             return None
         return shift.place.start if self.likelihoods[0].law.family.BOUNDED else None
+
+    @cached_property
+    def is_rough(self) -> bool:
+        """Whether contaminants let shifts pass values, in more ways than one shift can."""
+        freed = [each.law for each in self.likelihoods if each.observation.share is not None]
+        is_free = any(law.family.BOUNDED and graphs.is_random(law.shift) for law in freed)
+        return is_free and self.contaminated_axis is None and self.size <= _MOST_WHEN_ROUGH
 
     @cached_property
     def role_names(self) -> dict[str, str]:

@@ -68,7 +68,7 @@ def start_possible(model: pm.Model, rv: Tensor) -> None:
     free = graphs.nearest(rv.owner.inputs, model.free_RVs)
     density = graphs.NumpyFunction(free, [pm.logp(rv, values, warn_rvs=False)])
     if np.isneginf(density(*_starts(model, free))[0]).any():
-        is_stacked = graphs.is_made_by(rv, internals.MixtureRV) and len(rv.owner.inputs) == 3
+        is_stacked = graphs.is_made_by(rv, pm.Mixture.rv_type) and len(rv.owner.inputs) == 3
         lowest = [each.min(axis=-1) if is_stacked and each.ndim else each for each in shifts]
         start_below(model, pt.stack(pt.broadcast_arrays(*lowest)).min(axis=0), values)
 

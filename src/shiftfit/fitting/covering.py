@@ -7,19 +7,22 @@ import pymc as pm
 import xarray as xr
 
 from shiftfit.compiled.objective import Batch, Objective
-from shiftfit.distributions import prior_shapes
+from shiftfit.distributions import likelihoods, prior_shapes
 from shiftfit.fitting import possible_starts, starts
 from shiftfit.solvers import atlas, mixture, peaks, quadrature
 from shiftfit.solvers.chart import Chart, Improper
 from shiftfit.solvers.contaminated_atlas import charts_by_stretch
 
 _WORTH_A_VISIT = np.log(100)  # a peak with a hundredth of the highest one's mass
+_TOO_LOW = 10.0  # in log density, whatever its width, which is misjudged at a kink
 
 
 def charts(batch: Batch) -> list[Chart] | Improper:
     """Empty if none could be made."""
     possible_starts.move_inside(batch)
     problem, axis = batch.problem(), batch.objective.contaminated_axis
+    if batch.objective.is_rough:
+        return _by_mixture(batch, [])
     if axis is None:
         found = atlas.find_atlas(problem, starts.others(batch))
     else:
@@ -54,14 +57,20 @@ def _can_be_improper(batch: Batch, seen: Improper) -> bool:
 
 
 def missed_peak(model: pm.Model, size: int, draws: xr.Dataset) -> str:
-    """A complaint, if a prior with several peaks gives the posterior one that no draw is near."""
+    """A complaint, if a prior or contaminants give the posterior a peak that no draw is near."""
     is_continuous = all(rv.dtype.startswith("float") for rv in model.free_RVs)
-    if size > starts.MOST_WITH_PEAKS or not is_continuous or not prior_shapes.may_have_peaks(model):
+    has_strays = any(each.observation.share is not None for each in likelihoods.find_all(model))
+    if (
+        size > starts.MOST_WITH_PEAKS
+        or not is_continuous
+        or not (has_strays or prior_shapes.may_have_peaks(model))
+    ):
         return ""
     batch = Objective(model).batch()
     found = peaks.climb_from(batch.problem(), starts.others(batch), for_posterior=True)
     [masses] = np.nan_to_num(found.heights + found.widths, nan=-np.inf)
-    report = batch.report(found.points[:, masses > masses.max() - _WORTH_A_VISIT])
+    matter = (masses > masses.max() - _WORTH_A_VISIT) & (found.heights[0] > found.heights.max() - _TOO_LOW)
+    report = batch.report(found.points[:, matter])
     for rv in model.free_RVs:
         values, drawn = report[rv.name][0], draws[rv.name].values
         if len(missed := values[(values < drawn.min(axis=(0, 1))) | (values > drawn.max(axis=(0, 1)))]):

@@ -74,7 +74,7 @@ def search(batch: Batch, effort: int) -> mode.Modes:
     problem, others = batch.problem(), starts.others(batch) if starts.are_needed(batch) else None
     if (axis := batch.objective.contaminated_axis) is not None:
         return contaminated_mode.find_modes(problem, axis, batch.event_limits(), others)
-    return highest.improve(problem, mode.find_modes(problem, effort), others)
+    return highest.improve(problem, mode.find_modes(problem, effort), others, batch.objective.is_rough)
 
 
 def _standard_errors(batch: Batch, point: np.ndarray, root: np.ndarray) -> Arrays:

@@ -13,6 +13,7 @@ from shiftfit.distributions.pooling import GuidedRV
 from shiftfit.interrupts import interruptible, keeping
 
 _TARGET_ACCEPT = 0.9  # above PyMC's 0.8, as the curvature changes fast where a shift nears its bound
+_NO_START = "All initialization points failed"  # in the error of nutpie
 _one_at_a_time = threading.Lock()
 
 
@@ -34,7 +35,7 @@ def sample(model: pm.Model, options: dict[str, Any]) -> xr.DataTree:
     tree, options = None, {"compute_convergence_checks": False} | options
     try:
         with _one_at_a_time, interruptible():  # pm.sample answers Ctrl-C with whatever it has
-            tree = despite_damaged_cache(lambda: pm.sample(model=model, **options))
+            tree = despite_damaged_cache(lambda: _from_a_possible_start(model, options))
             if not _is_drawn(tree, model).all():
                 raise KeyboardInterrupt
     except KeyboardInterrupt:
@@ -46,6 +47,20 @@ def sample(model: pm.Model, options: dict[str, Any]) -> xr.DataTree:
         with keeping(xr.DataTree.from_dict(finished)):
             raise
     return tree
+
+
+def _from_a_possible_start(model: pm.Model, options: dict[str, Any]) -> xr.DataTree:
+    """nutpie moves each start by up to 1, which takes an unbounded shift in seconds past the data."""
+    try:
+        return pm.sample(model=model, **options)
+    except RuntimeError as error:
+        if _NO_START not in str(error):
+            raise
+    model.check_start_vals(
+        model.initial_point()
+    )  # which names the variable, if the start itself is impossible
+    unmoved = options.get("compile_kwargs", {}) | {"jitter_rvs": set()}
+    return pm.sample(model=model, **options | {"compile_kwargs": unmoved})
 
 
 def diverging(tree: xr.DataTree) -> np.ndarray:

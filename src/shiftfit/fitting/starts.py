@@ -1,11 +1,14 @@
 """Where else to start a search, so that no peak is missed. A start sets some parameters, and is NaN in the rest."""
 
+from collections import ChainMap
 from itertools import product
 from math import prod
 
 import numpy as np
 
+from shiftfit import graphs
 from shiftfit.compiled.objective import Batch
+from shiftfit.solvers import peaks
 
 _MOST_DISPERSED, MOST_WITH_PEAKS = 8, 60  # parameters: each start is a climb in all of them
 _OFF_IN_LOGS, _OFF_IN_UNITS, _INSIDE = (
@@ -15,6 +18,7 @@ _OFF_IN_LOGS, _OFF_IN_UNITS, _INSIDE = (
 )  # how far a start is moved; it stays this share inside a limit
 _NODES = np.sinh(np.linspace(-9, 9, 301)) / 4  # in units from the start, where a prior is read: 6% apart
 _MOST_PEAKS, _MOST_COMBINED = 4, 64  # of one prior; and starts, where several priors have some
+_SHARES_PASSED = (0, 0.02, 0.05, 0.1, 0.25, 0.5)  # of the values, by a shift among contaminants
 _NEARLY_NONE = 1e-3  # of a part of the ex-Gaussian, which has a corner where that vanishes
 
 
@@ -43,7 +47,24 @@ def others(batch: Batch) -> np.ndarray:
             ]
     if parameters.shape[1] <= MOST_WITH_PEAKS:
         starts += _at_peaks_of_priors(batch)
+    if parameters.shape[1] <= MOST_WITH_PEAKS and batch.objective.contaminated_axis is None:
+        starts += _among_strays(batch)
     return np.stack(starts, axis=1)
+
+
+def _among_strays(batch: Batch) -> list[np.ndarray]:
+    """Each of several shifts that contaminants have freed, below some of the early values."""
+    parameters, likelihoods = batch.parameters, batch.objective.likelihoods
+    if (
+        len(likelihoods) != 1
+        or likelihoods[0].observation.share is None
+        or not likelihoods[0].law.family.BOUNDED
+    ):
+        return []
+    limits = np.quantile(batch.event_limits(), _SHARES_PASSED, axis=1, method="lower")
+    gaps = parameters["anchor"] + _INSIDE * parameters["spread"] - limits[..., None]
+    shifts = np.flatnonzero(~np.isnan(parameters["anchor"][0]))
+    return [*gaps, *(_setting(parameters, {i: each[:, i]}) for i in shifts for each in gaps)]
 
 
 def _setting(parameters: np.ndarray, values: dict[int, np.ndarray]) -> np.ndarray:
@@ -72,22 +93,38 @@ def _dispersed(parameters: np.ndarray) -> list[np.ndarray]:
 
 
 def _at_peaks_of_priors(batch: Batch) -> list[np.ndarray]:
-    variables = batch.objective.variables
-    places = {
-        i: v for v in batch.objective.uneven_priors for i in range(batch.objective.size)[variables[v].place]
-    }
-    options = [[{}, *({i: each} for each in _peaks_of_prior(batch, v, i))] for i, v in places.items()]
-    if prod(map(len, options)) > _MOST_COMBINED:
-        return [_setting(batch.parameters, each) for own in options for each in own[1:]]
-    combined = [{i: each for one in chosen for i, each in one.items()} for chosen in product(*options)]
-    return [_setting(batch.parameters, each) for each in combined[1:]]
+    variables, every = batch.objective.variables, range(batch.objective.size)
+    options = [
+        _choices(batch, v, i) for v in batch.objective.uneven_priors for i in every[variables[v].place]
+    ]
+    if prod(len(each) + 1 for each in options) > _MOST_COMBINED:
+        return [_setting(batch.parameters, each) for own in options for each in own]
+    combined = product(*([{}, *each] for each in options))
+    return [_setting(batch.parameters, dict(ChainMap(*chosen))) for chosen in combined][1:]
 
 
-def _peaks_of_prior(batch: Batch, variable: int, i: int) -> list[np.ndarray]:
+def _choices(batch: Batch, variable: int, i: int) -> list[dict[int, np.ndarray]]:
+    """Settings that put one parameter on a peak of its prior."""
+    usual, variables = batch.parameters["start"], batch.objective.variables
+    if not batch.parameters["coupled"][:, i].any():
+        return [{i: each} for each in _peaks_of_prior(batch, variable, i, usual)]
+    # A gap stands for one value only while the variables that move its edge stay, so they are set too.
+    rv = variables[variable].rv
+    movers = [rv, *graphs.nearest(rv.owner.inputs, [each.rv for each in variables])]
+    held = [j for each in variables if each.rv in movers for j in range(usual.shape[1])[each.place]]
+    climbed = peaks.climb_from(batch.problem(), np.full_like(usual, np.nan)[:, None], True).points[:, 0]
+    return [
+        {j: point[:, j] for j in held} | {i: each}
+        for point in (usual, climbed)
+        for each in _peaks_of_prior(batch, variable, i, point)
+    ]
+
+
+def _peaks_of_prior(batch: Batch, variable: int, i: int, others: np.ndarray) -> list[np.ndarray]:
     """The highest few along one parameter, for each group. NaN where a group has fewer."""
     own = batch.parameters[:, [i]]
     nodes = own["start"] + _units(own) * _NODES
-    points = np.repeat(batch.parameters["start"][:, None], len(_NODES), axis=1)
+    points = np.repeat(others[:, None], len(_NODES), axis=1)
     points[..., i] = nodes
     logs = np.where((own["low"] < nodes) & (nodes < own["high"]), batch.log_prior(variable, points), np.nan)
     logs = np.pad(np.nan_to_num(logs, nan=-np.inf, neginf=-np.inf), [(0, 0), (1, 1)], constant_values=-np.inf)
@@ -95,5 +132,5 @@ def _peaks_of_prior(batch: Batch, variable: int, i: int) -> list[np.ndarray]:
         (logs[:, 1:-1] > logs[:, :-2]) & (logs[:, 1:-1] >= logs[:, 2:]), logs[:, 1:-1], -np.inf
     )
     highest = np.argsort(-heights, axis=1)[:, :_MOST_PEAKS]
-    peaks = np.take_along_axis(np.where(heights > -np.inf, nodes, np.nan), highest, axis=1)
-    return [each for each in peaks.T if not np.isnan(each).all()]
+    places = np.take_along_axis(np.where(heights > -np.inf, nodes, np.nan), highest, axis=1)
+    return [each for each in places.T if not np.isnan(each).all()]

@@ -10,10 +10,11 @@ _HIGHER = 1e-4  # in log density, for another peak to count as one
 _TO_A_CORNER = 1.0  # what a climb that stopped short of the data may still gain on the way to a corner
 
 
-def improve(problem: Problem, modes: Modes, starts: np.ndarray | None) -> Modes:
-    """`starts` are those of `peaks.climb_from`."""
+def improve(problem: Problem, modes: Modes, starts: np.ndarray | None, is_rough: bool = False) -> Modes:
+    """`starts` are those of `peaks.climb_from`. A density that `is_rough` has peaks all over, which no scan lists."""
     if starts is not None:
         found = peaks.climb_from(problem, starts, for_posterior=False)
+        found = peaks.hop(problem, found) if is_rough else found
         for inside, slack in ((True, 0.0), (False, _TO_A_CORNER)):
             heights = np.where(found.is_inside == inside, found.heights, -np.inf)
             groups = np.flatnonzero(heights.max(axis=1) + slack > modes.merit + _HIGHER)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from shiftfit._compat.numba import inner
-from shiftfit.solvers.search_state import Search, clipped, move, value_and_slopes
+from shiftfit.solvers.search_state import Search, clipped, first_unit, move, value_and_slopes
 
 _BESIDE, _ROUNDINGS = (
     1e-8,
@@ -20,6 +20,8 @@ _MOST_HALVINGS = 70
 _SMOOTH = 0.02  # of the first slope: a jump that shrinks below this is none
 _LEAST_JUMP, _FARTHER = 1e-3, 8.0  # in a unit's slope. A true one stays, when read this much farther out.
 _OF_A_WALL = 1e30  # the slope where the density ends
+FOOT, _AT_A_POLE = 2.5e-3, 2e-6  # in units: where a pole's height is read, and where it is told from a cusp
+_LEAST_POWER, _AS_MUCH = 1e-3, 0.7
 _PROBE, _MISLEADING = 0.1, 3.0  # a curvature that is this far off, so many standard errors away, is no width
 
 
@@ -95,6 +97,25 @@ def is_smooth_along(search: Search, i: int, curvature: float) -> bool:
     down, up = clipped(state, state.x - reach) - state.x, clipped(state, state.x + reach) - state.x
     ratio = (_slope_beside(search, i, up) - _slope_beside(search, i, down)) / (up - down) / curvature
     return 1 / _MISLEADING < ratio < _MISLEADING
+
+
+@inner
+def foot_of_pole(search: Search, i: int) -> float:
+    """If the density rises without limit along a parameter to where it stands, its height a little way off. Or NaN."""
+    state = search.states[i]
+    unit = first_unit(state)
+    for way in (-1, 1):
+        near, far = way * _AT_A_POLE * unit, way * _AT_A_POLE * _FARTHER**2 * unit
+        # Only at a pole does each tenfold step towards it gain as much as the last.
+        power = -near * _slope_beside(search, i, near)
+        if _LEAST_POWER < power < 1 / _LEAST_POWER and power > -_AS_MUCH * far * _slope_beside(
+            search, i, far
+        ):
+            centre, state.x = state.x, state.x + way * FOOT * unit
+            height = value_and_slopes(search)
+            state.x = centre
+            return height
+    return np.nan
 
 
 @inner

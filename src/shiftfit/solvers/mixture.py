@@ -24,7 +24,8 @@ def fit(problem: Problem, atlas: list[Chart], peaks: np.ndarray) -> list[Chart]:
     """From any charts and peaks that are known. Empty if the weights never even out."""
     states, centres = coordinates_of(problem, peaks)
     units, rng = np.diag(states["unit"] ** 2), np.random.default_rng(0)
-    atlas, plain_rounds = [*atlas, *(normal_chart(states, centre, units) for centre in centres)], 0
+    seeds = [states["x"].copy(), *centres[:_PARTS]]  # the first is the usual start
+    atlas, plain_rounds = [*atlas, *(normal_chart(states, seed, units) for seed in seeds)], 0
     for _ in range(_MOST_ROUNDS):
         points, logs = quadrature.weighted_points(problem, atlas, _POINTS_A_PART)
         x = coordinates_of(problem, points)[1]

@@ -56,6 +56,12 @@ def _find_modes(problem: Problem, states: Any, effort: int, modes: Modes) -> Non
             status, merit = RUNAWAY, merit - profile.HOPELESS
         if status <= AT_MINIMUM and effort != SINGLE_PEAK and not _pin_rough(search, on_kink):
             status = FAILED
+        for i in range(
+            states.shape[1] if status < AT_MINIMUM else 0
+        ):  # among contaminants, a climb can end on one
+            foot = kinks.foot_of_pole(search, i) if on_kink[i] else np.nan
+            if not math.isnan(foot):
+                status, merit = MOVING_POLE, foot - profile.HOPELESS
         modes.status[group] = _describe(search, status, on_kink, modes.point[group], modes.root[group])
         modes.merit[group] = -np.inf if math.isnan(merit) else merit
 
@@ -72,15 +78,17 @@ def _search(search: Search, effort: int, trail: np.ndarray, on_kink: np.ndarray)
     height = _lone_peak(search, trail, effort == SINGLE_PEAK) if is_hopeful else np.nan
     if not math.isnan(height):
         return OK, height
+    foot = np.nan  # of a pole, with every value counted
     if shifts > 1:
-        _climb_short_of_poles(search)
+        height = _climb_short_of_poles(search)
         # One pole would distort what the groups share, and so the other groups' scans.
         for i in range(len(states)):
             if states[i].bounded and not states[i].active and not kinks.is_pinned(states[i]):
                 states[i].held = True
                 _sit_on_minimum(search, i, not states[i].coupled)
+                foot = height if states[i].x < states[i].ceiling and states[i].low == 0 else foot
 
-    status, merit = OK, np.inf
+    status = OK
     for i in range(len(states)):
         state = states[i]
         if not state.bounded or (len(states) > _MOST_FULLY_SCANNED and not state.held):
@@ -88,17 +96,23 @@ def _search(search: Search, effort: int, trail: np.ndarray, on_kink: np.ndarray)
         if state.held:
             state.x = math.log(state.start)
             _sit_on_minimum(search, i, False)
+        floor = state.floor
+        keep_from_poles(search, True)
+        state.floor = floor
         outcome, height = profile.highest_along(search, i, trail, effort == SCAN_LIKELIHOOD)
+        keep_from_poles(search, False)
         if outcome == profile.LOST:
             return FAILED, np.nan
         if outcome == profile.RUNAWAY or (outcome == profile.POLE and state.coupled):
             return RUNAWAY if outcome == profile.RUNAWAY else MOVING_POLE, height - profile.HOPELESS
         if outcome == profile.POLE:
             _sit_on_minimum(search, i, True)
-            status, merit = AT_MINIMUM, height - profile.HOPELESS
+            status, foot = AT_MINIMUM, height if math.isnan(foot) else foot
         state.held, on_kink[i] = outcome != profile.PEAK, outcome == profile.CUSP
     height = climb(search, FINE)
-    return FAILED if math.isnan(height) else status, merit if status == AT_MINIMUM else height
+    return FAILED if math.isnan(
+        height
+    ) else status, foot - profile.HOPELESS if status == AT_MINIMUM else height
 
 
 @inner

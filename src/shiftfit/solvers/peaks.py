@@ -7,6 +7,7 @@ import numpy as np
 
 from shiftfit._compat.numba import outer
 from shiftfit.compiled.layout import Problem
+from shiftfit.solvers import kinks
 from shiftfit.solvers.newton import COARSE, climb
 from shiftfit.solvers.search_state import (
     is_at_wall,
@@ -18,6 +19,8 @@ from shiftfit.solvers.search_state import (
 )
 
 _TOLERANCE = 1e-3  # in standard errors: enough to tell which of two peaks is higher
+_ROUNDS, _HOPS, _SIZES = 4, 40, (-2.5, -0.3)  # the last in powers of ten of a unit
+_CHOOSY, _BESIDE_A_POLE = 0.1, 8.0  # the chance of starting from the best; and what a pole's height is cut by
 
 
 class Peaks(NamedTuple):
@@ -25,9 +28,7 @@ class Peaks(NamedTuple):
 
     points: np.ndarray
     heights: np.ndarray  # -inf where a climb failed
-    widths: (
-        np.ndarray
-    )  # for a posterior, the log of a volume. With the height it gives Laplace's approximation.
+    widths: np.ndarray  # the log of a volume, which with the height gives Laplace's approximation
     is_inside: np.ndarray  # false where it slid towards a pole, or ran away
 
 
@@ -37,6 +38,25 @@ def climb_from(problem: Problem, starts: np.ndarray, for_posterior: bool, stays:
     peaks = Peaks(np.empty(starts.shape), np.empty(each), np.zeros(each), np.ones(each, bool))
     _climb_from(problem, states_of(problem), np.ascontiguousarray(starts), for_posterior, stays, peaks)
     return peaks
+
+
+def hop(problem: Problem, found: Peaks) -> Peaks:
+    """These, and the modes that random moves of the shift's variables lead to, from the highest so far."""
+    parameters, rng = problem.parameters[:, None], np.random.default_rng(0)
+    units = np.where(np.isnan(parameters["anchor"]), np.abs(parameters["start"]), parameters["spread"])
+    for _ in range(_ROUNDS):
+        order = np.argsort(
+            -np.where(found.is_inside, found.heights, found.heights - _BESIDE_A_POLE), kind="stable"
+        )
+        origins = np.take_along_axis(
+            found.points, order[:, (rng.geometric(_CHOOSY, _HOPS) - 1) % order.shape[1], None], 1
+        )
+        shape = origins.shape[1:]
+        sizes = 10 ** rng.uniform(*_SIZES, (_HOPS, 1)) * rng.normal(size=shape) * (rng.random(shape) < 0.7)
+        others = np.where(rng.random((_HOPS, 1)) < 0.5, origins, np.nan)
+        starts = np.where(parameters["positive"], others, origins + sizes * np.fmax(units, np.abs(origins)))
+        found = Peaks(*map(np.hstack, zip(found, climb_from(problem, starts, False), strict=True)))
+    return found
 
 
 @outer
@@ -60,6 +80,7 @@ def _climb_from(
             for i in range(len(states)):
                 state = states[i]
                 peaks.points[group, k, i] = natural(state, state.x)[0]
-                peaks.is_inside[group, k] &= not is_at_wall(state)
+                on_pole = kinks.is_pinned(state) and not math.isnan(kinks.foot_of_pole(search, i))
+                peaks.is_inside[group, k] &= not (is_at_wall(state) or on_pole)
                 peaks.widths[group, k] -= math.log(search.factor[i, i])
             peaks.heights[group, k] = -np.inf if math.isnan(height) else height

@@ -14,7 +14,7 @@ WALL = 30.0  # a search that takes a log coordinate this far from its start, 10�
 _WALL_ABOVE = 150.0  # where few units have failed, the scale may truly lie 10¹⁹ times past them, or farther
 _NEAREST_CLIMB = -7  # the log of a gap in sds: a first climb stays above this, clear of the pole
 _TOWARDS_A_LIMIT = 2.0  # in logs
-_LEAST_UNIT = 1e-3  # of a linear coordinate that starts at 0, until its curvature gives a better one
+_LEAST_UNIT = 1e-3  # of a linear coordinate that starts at 0
 _ONE_SIDED, _CENTRAL = 1e-5, 1e-4  # steps for differences, in standard errors: they balance rounding and bias
 _LEAST_REACH = 1e-12  # of a coordinate: where a prior falls to 0, a standard error is less than a rounding
 
@@ -73,7 +73,7 @@ def start(problem: layout.Problem, group: int, states: Any, jacobian: bool) -> S
 @inner
 def _choose_coordinate(state: Any, unbounded: bool) -> None:
     low, high, first = state.low, state.high, state.start
-    state.unit, state.floor, state.ceiling = 1.0, -np.inf, np.inf
+    state.floor, state.ceiling = -np.inf, np.inf
     state.origin, state.tangent, state.held, state.kink = 0.0, 0.0, False, np.nan
     if not unbounded and low >= 0:
         state.kind, centre = ABOVE, math.log(state.spread if state.bounded else first)
@@ -82,14 +82,21 @@ def _choose_coordinate(state: Any, unbounded: bool) -> None:
         state.ceiling = math.log(high) if high < np.inf else centre + far
     elif not unbounded or (low == -np.inf and high == np.inf):
         state.kind, state.floor, state.ceiling = LINEAR, low, high
-        state.unit = max(abs(first), _LEAST_UNIT) if math.isnan(state.anchor) else state.spread
     elif high == np.inf:
         state.kind, state.origin = ABOVE, low
     elif low == -np.inf:
         state.kind, state.origin = BELOW, high
     else:
         state.kind = BETWEEN
-    state.x = coordinate(state, first)
+    state.x, state.unit = coordinate(state, first), first_unit(state)
+
+
+@inner
+def first_unit(state: Any) -> float:
+    """A fair step in a coordinate, before its curvature gives a better one."""
+    if state.kind != LINEAR:
+        return 1.0
+    return max(abs(state.start), _LEAST_UNIT) if math.isnan(state.anchor) else state.spread
 
 
 @inner
@@ -129,8 +136,7 @@ def is_at_wall(state: Any) -> bool:
 def distance_run(state: Any) -> float:
     """From the start, in logs and with a sign. A linear coordinate counts by the log of its distance in units."""
     distance = state.x - coordinate(state, state.start)
-    unit = max(abs(state.start), _LEAST_UNIT) if math.isnan(state.anchor) else state.spread
-    return math.asinh(distance / unit) if state.kind == LINEAR else distance
+    return math.asinh(distance / first_unit(state)) if state.kind == LINEAR else distance
 
 
 @inner

@@ -6,6 +6,7 @@ import numpy as np
 
 from shiftfit._compat.numba import outer
 from shiftfit.compiled.layout import Problem
+from shiftfit.solvers.kinks import foot_of_pole
 from shiftfit.solvers.search_state import (
     distance_run,
     is_at_wall,
@@ -53,12 +54,12 @@ def find_summit(problem: Problem, near: np.ndarray) -> Summit:
     best, *others = sorted((_descend(cost, x, limits, states, unit) for x in starts), key=cost)
     level = [each for each in others if cost(each) - cost(best) < _SAME_HEIGHT]
     is_confirmed = bool(level) and all(np.abs(each - best).max() < _SAME_PLACE for each in level)
-    point, distances, at_wall = _describe(problem, states, best * unit)
+    point, distances, at_wall, on_pole = _describe(problem, states, best * unit)
     slid = at_wall & states["bounded"] & (distances < 0)
     ran_away = (at_wall | (np.abs(distances) > _FAR)) & ~slid
     beside = best + _BESIDE * np.vstack([np.eye(len(best)), -np.eye(len(best))])
     is_on_an_edge = any(cost(x) == _IMPOSSIBLE or (x != x.clip(*limits.T)).any() for x in beside)
-    is_confirmed &= cost(best) < _IMPOSSIBLE and not slid.any()
+    is_confirmed &= cost(best) < _IMPOSSIBLE and not (slid.any() or on_pole)
     return Summit(point, -cost(best), is_confirmed, ran_away.any(), is_on_an_edge)
 
 
@@ -99,14 +100,18 @@ def _height(problem: Problem, states: Any, x: np.ndarray) -> float:
 
 
 @outer
-def _describe(problem: Problem, states: Any, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    keep_from_poles(start(problem, 0, states, False), True)
+def _describe(
+    problem: Problem, states: Any, x: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+    search, on_pole = start(problem, 0, states, False), False
+    keep_from_poles(search, True)
     point, distances, at_wall = np.empty(len(x)), np.empty(len(x)), np.empty(len(x), np.bool_)
     for i in range(len(states)):
-        states[i].x = x[i] - _BESIDE  # a simplex stops just short of a wall
-        point[i], distances[i], at_wall[i] = (
-            natural(states[i], x[i])[0],
-            distance_run(states[i]),
-            is_at_wall(states[i]),
-        )
-    return point, distances, at_wall
+        states[i].x = x[i]
+    for i in range(len(states)):
+        on_pole |= not np.isnan(foot_of_pole(search, i))
+    for i in range(len(states)):
+        states[i].x -= _BESIDE  # a simplex stops just short of a wall
+        point[i], distances[i] = natural(states[i], x[i])[0], distance_run(states[i])
+        at_wall[i] = is_at_wall(states[i])
+    return point, distances, at_wall, on_pole
