@@ -10,6 +10,8 @@ from random_models.shifts import by_variable
 from random_models.space import Space
 
 CHEAP_FORMS = [0, 26, 54, 66]  # exact, censored, by quadrature, and tied
+# Two peaks under a moving bound, a peak beside two poles, and contaminants on both sides of a value.
+ONCE_WRONG = [(50, 10, "mode"), (36, 12, "mode"), (78, 11, "posterior")]
 
 
 @pytest.mark.parametrize("form", CHEAP_FORMS)
@@ -19,6 +21,11 @@ def test_a_seeded_few_get_right_answers(form):
         for part in study.PARTS:
             verdict = study.judge(case, part)
             assert verdict.outcome == verdicts.RIGHT, (str(case), part, verdict)
+
+
+@pytest.mark.parametrize(("form", "variant", "part"), ONCE_WRONG)
+def test_hard_cases_get_right_answers(form, variant, part):
+    assert study.judge(cases.case(form, variant), part).outcome == verdicts.RIGHT
 
 
 @pytest.mark.parametrize("form", [1, 3, 8, 11, 14, 21, 35, 45])

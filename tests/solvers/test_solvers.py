@@ -8,8 +8,8 @@ import pytest
 from scipy import special, stats
 
 from shiftfit.compiled import layout
-from shiftfit.solvers import contaminated_mode, grid, mode, nuts, quadrature
-from shiftfit.solvers.chart import find_chart
+from shiftfit.solvers import atlas, contaminated_mode, grid, highest, mixture, mode, nuts, quadrature
+from shiftfit.solvers.chart import Improper, find_chart, log_densities, scores_of
 
 FREE = {"low": -np.inf, "high": np.inf, "start": 0.0, "anchor": np.nan, "spread": 1.0, "cutoff": -np.inf}
 GAP = FREE | {"low": 0.0, "start": 0.5, "anchor": 10.0, "bounded": True}
@@ -61,6 +61,30 @@ def about_a_shift(point, work, ends, out):
     out[0], out[1] = -off * off / 2, off
 
 
+@kernel
+def tent(point, work, ends, out):
+    """A standard normal about (1, 2), times exp(-work[2] |work[0] x + work[1] y|)."""
+    across = work[0] * point[0] + work[1] * point[1]
+    pull = math.copysign(work[2], across)
+    out[0] = -((point[0] - 1) ** 2 + (point[1] - 2) ** 2) / 2 - pull * across
+    out[1], out[2] = 1 - point[0] - pull * work[0], 2 - point[1] - pull * work[1]
+
+
+@kernel
+def islands(point, work, ends, out):
+    """Unit normals about the origin and, `work[0]` times as high, about (30, -40)."""
+    near, far = -(point[0] ** 2 + point[1] ** 2) / 2, -((point[0] - 30) ** 2 + (point[1] + 40) ** 2) / 2
+    out[0] = np.logaddexp(near, far + math.log(work[0]))
+    share = 1 - math.exp(near - out[0])
+    out[1], out[2] = 30 * share - point[0], -40 * share - point[1]
+
+
+@kernel
+def level_ridge(point, work, ends, out):
+    out[0] = -((point[0] + point[1] - 1) ** 2) / 2
+    out[1] = out[2] = 1 - point[0] - point[1]
+
+
 def problem(function, works, *parameters):
     records = np.zeros((len(works), len(parameters)), np.dtype(layout.PARAMETER, align=True))
     for i, fields in enumerate(parameters):
@@ -99,7 +123,7 @@ def test_rosenbrocks_valley_is_followed_with_differences_for_a_hessian():
 def test_a_profile_tells_a_peak_from_a_pole_and_a_runaway():
     statuses, points, _ = modes(ridge, [[3, 2], [-0.5, 2], [1, 0]], GAP, FREE)
     assert statuses == ["ok", "at_minimum", "no_mode"]
-    np.testing.assert_allclose(points, [[1.5, np.log(1.5)], [0, 0], [np.nan, np.nan]], atol=1e-7)
+    np.testing.assert_allclose(points[:2], [[1.5, np.log(1.5)], [0, 0]], atol=1e-7)
 
 
 def test_the_higher_of_two_peaks_is_found_from_the_same_start():
@@ -117,7 +141,7 @@ def test_with_contaminants_the_shift_may_pass_some_values():
 
 def test_quadrature_gives_a_gammas_moments_quantiles_and_evidence():
     skewed, truth = problem(ridge, [[3, 2]], GAP, FREE), stats.gamma(4, scale=0.5)
-    integral = quadrature.integrate(skewed, chart := find_chart(skewed), np.transpose)
+    integral = quadrature.integrate(skewed, chart := [find_chart(skewed)], np.transpose)
     gap, other = (dict(zip(quadrature.STATISTICS, row, strict=True)) for row in integral.statistics)
     found = [gap[name] for name in ("mean", "sd", "median", "eti90_lb", "eti90_ub")]
     np.testing.assert_allclose(found, [truth.mean(), truth.std(), *truth.ppf([0.5, 0.05, 0.95])], atol=0.005)
@@ -141,9 +165,65 @@ def test_nuts_draws_from_a_correlated_normal():
 
 @pytest.mark.parametrize("work", [[1, 0], [-1.5, 2]], ids=["far out", "at the minimum"])
 def test_an_improper_density_has_no_chart(work):
-    assert find_chart(problem(ridge, [work], GAP, FREE)) is None
+    assert isinstance(find_chart(problem(ridge, [work], GAP, FREE)), Improper)
 
 
 def test_a_grid_is_in_terms_of_the_shift_and_is_empty_past_its_bound():
     [logs] = grid.log_densities(problem(ridge, [[3, 2]], GAP, FREE), np.array([[9.0, 1.0], [11.0, 0.0]]))
     np.testing.assert_allclose(logs, [-2 - 0.5, -np.inf])
+
+
+def best(problem, starts=None):
+    return highest.improve(problem, mode.find_modes(problem, mode.SCAN), starts)
+
+
+def test_a_peak_on_a_kink_is_found_and_only_the_other_parameter_has_an_error():
+    found = mode.find_modes(problem(tent, [[1, 0, 3], [1, 0, 0.4]], FREE | {"start": -2}, FREE), mode.SCAN)
+    assert list(mode.STATUSES[found.status]) == ["ok", "ok"]
+    np.testing.assert_allclose(
+        found.point, [[0, 2], [0.6, 2]], atol=1e-7
+    )  # a Laplace prior thresholds softly
+    np.testing.assert_allclose(np.linalg.norm(found.root, axis=1), [[0, 1], [1, 1]], atol=1e-5)
+
+
+def test_a_kink_across_the_axes_is_followed():
+    found = best(problem(tent, [[1, 1, 5]], FREE | {"start": -9}, FREE))
+    assert mode.STATUSES[found.status] == "ok"
+    np.testing.assert_allclose(found.point, [[-0.5, 0.5]], atol=1e-3)  # the projection of (1, 2) on the kink
+
+
+def test_a_level_ridge_is_a_failure_and_not_a_runaway():
+    assert (
+        mode.STATUSES[best(problem(level_ridge, [[0]], FREE | {"start": 3}, FREE | {"start": 3})).status]
+        == "failed"
+    )
+
+
+STARTS = np.array([[[np.nan, np.nan], [28.0, -38.0]]])
+
+
+def test_the_higher_of_two_peaks_is_the_mode():
+    points = [best(problem(islands, [[height]], FREE, FREE), STARTS).point[0] for height in (0.9, 1.1)]
+    np.testing.assert_allclose(points, [[0, 0], [30, -40]], atol=1e-6)
+
+
+@pytest.mark.parametrize("by_mixture", [False, True])
+def test_separate_peaks_get_their_own_weights(by_mixture):
+    two = problem(islands, [[0.25]], FREE | {"start": 1}, FREE | {"start": 1})
+    charts = (
+        mixture.fit(two, [], atlas.highest_peaks(two, STARTS))
+        if by_mixture
+        else atlas.find_atlas(two, STARTS)
+    )
+    integral = quadrature.integrate(two, charts, np.transpose)
+    assert integral.log_evidence == pytest.approx(np.log(2 * np.pi * 1.25), abs=0.005)
+    np.testing.assert_allclose(integral.statistics[:, 0], [6, -8], atol=0.1)
+    draws = quadrature.independent_draws(two, charts, integral, 4000, seed=1)[:, 0]
+    assert stats.kstest(draws, lambda x: 0.8 * stats.norm.cdf(x) + 0.2 * stats.norm.cdf(x, 30)).pvalue > 0.001
+
+
+def test_a_chart_can_be_read_backwards():
+    skewed, scores = problem(ridge, [[2.0, 1.5]], GAP, FREE), np.random.default_rng(0).normal(size=(50, 2))
+    chart = find_chart(skewed)
+    np.testing.assert_allclose(scores_of(chart, log_densities(skewed, chart, scores)[0]), scores, atol=1e-6)
+    assert np.isnan(scores_of(chart, np.array([[-1.0, 0.0]]))).any()  # beyond a limit

@@ -82,5 +82,10 @@ def _standard_errors(batch: Batch, point: np.ndarray, root: np.ndarray) -> Array
     errors = {v.rv.name: searched[:, v.place].reshape(-1, *v.shape) for v in objective.variables}
     if objective.derived:  # by the delta method
         up, down = (batch.report(point[:, None] + step * root) for step in (_STEP, -_STEP))
-        errors |= {n: np.linalg.norm(up[n] - down[n], axis=1) / (2 * _STEP) for n in objective.derived}
+        for name in objective.derived:
+            change = np.linalg.norm(up[name] - down[name], axis=1)
+            # What is pinned through a transform still moves by its rounding.
+            errors[name] = (
+                change / (2 * _STEP) * (change > _ROUNDINGS * bound.ROUNDING * np.abs(up[name][:, 0]))
+            )
     return {name: np.where(error > 0, error, np.nan) for name, error in errors.items()}

@@ -18,6 +18,7 @@ _TUNE = 200  # enough, as the chart already suits the posterior
 _TARGETS = (0.85, 0.98)  # a run takes milliseconds, so one that diverges is repeated with smaller steps
 _POINTS_A_DRAW = 4  # so that few draws come from the same point of the lattice
 _FOR_DRAWS = 0.01  # in posterior sds: an integral this exact gives draws that are as good as 10,000 of NUTS
+_SLUGGISH = 0.2  # effective draws in the tails, for each draw; a good chart gives 0.6
 FROM_LATTICE = "NUTS could not cover this posterior, so its draws are independent ones from quadrature."
 
 
@@ -73,10 +74,19 @@ def nuts_posterior(batch: Batch, seed: np.random.SeedSequence, **options: Any) -
         )
         if len(atlas) > 1:
             statuses.add_reason(diagnostics, 0, statuses.SEVERAL_PEAKS, "unreliable")
-        elif diagnostics["status"][0] != "ok" and "target_accept" not in options:
+        elif "target_accept" not in options and (diagnostics["status"][0] != "ok" or _is_sluggish(searched)):
             fitted = _from_lattice(batch, atlas, shape, number) or fitted
     fitted["diagnostics"] |= loo_of_minimum.by_evidence(batch, 1)
     return fitted
+
+
+def _is_sluggish(draws: Arrays) -> bool:
+    """In a chart that fits, draws are nearly independent. In one that does not, a chain can miss a tail unawares."""
+    from arviz_stats.base import array_stats
+
+    chains = np.concatenate([each.reshape(*each.shape[:2], -1) for each in draws.values()], axis=2)
+    effective = array_stats.ess(np.moveaxis(chains, 2, 0), method="tail", prob=(0.05, 0.95))
+    return bool(effective.min() < _SLUGGISH * chains[..., 0].size)
 
 
 def _from_lattice(batch: Batch, atlas: list[Chart], shape: tuple[int, int], seed: int) -> Fitted | None:

@@ -229,7 +229,8 @@ def scores_of(chart: Chart, points: np.ndarray) -> np.ndarray:
     for k in range(len(points)):
         x = scores[k]
         for j in range(axis + 1):
-            x[j] = coordinate(chart.states[j], points[k, chart.states[j].slot])
+            state, value = chart.states[j], points[k, chart.states[j].slot]
+            x[j] = coordinate(state, value) if state.low < value < state.high else np.nan
         row, length, along = _locate(chart.ridge, x[axis])
         for j in range(axis - 1, -1, -1):
             x[j] -= _centre(chart.ridge, row, length, along, j)[0]

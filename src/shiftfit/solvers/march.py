@@ -11,11 +11,12 @@ import numpy as np
 
 from shiftfit._compat.numba import inner
 from shiftfit.solvers.newton import COARSE, root_of_covariance, settle
-from shiftfit.solvers.search_state import LINEAR, Search
+from shiftfit.solvers.search_state import LINEAR, Search, distance_run
 
 MOST_STEPS, _MOST_TO_PEAK = 250, 100  # several times what a proper posterior takes
 MIDDLE = MOST_STEPS + 1
 _NEAR_PEAK = 0.1  # the square of a distance in standard errors
+_BEYOND_ALL = 200.0  # logs from its start, where no peak is, and before numbers overflow
 _OVERSHOT = 1.0  # a step to the peak that loses this much height is taken back
 _CUSP_STEP, _CUSP_WIDTH = 1e-6, 1e-4  # steps that shrink to the one mean a cusp, which gets the other
 _MORE_FALL = 0.25  # a step aims to fall by this share of the fall so far too, as tails need less detail
@@ -63,7 +64,7 @@ def reach_peak(search: Search, axis: int) -> float:
         ):  # it may have leapt to the foot of another peak
             longest, position, previous = abs(position - reached) / 2, reached, 0.0
             continue
-        if math.isnan(height):
+        if math.isnan(height) or abs(distance_run(state)) > _BEYOND_ALL:
             break
         if curvature < 0 and slope * slope < -_NEAR_PEAK * curvature:
             return min(1 / math.sqrt(-curvature), unit)

@@ -95,7 +95,7 @@ def settle(search: Search, axis: int, position: float, tolerance: float) -> tupl
     states = search.states
     distance = position - states[axis].x
     for i in range(len(states)):
-        if not (states[i].held or kinks.is_pinned(states[i])):
+        if math.isfinite(states[i].tangent) and not (states[i].held or kinks.is_pinned(states[i])):
             states[i].x = clipped(states[i], states[i].x + states[i].tangent * distance)
     states[axis].x, states[axis].held = position, True
     height = climb(search, tolerance)
