@@ -123,6 +123,19 @@ def test_a_shift_that_rises_with_no_variable_is_named_and_starts_below_the_data(
     assert seen("shift", seen.start) < RT.min()
 
 
+def test_a_variable_whose_values_change_with_another_is_not_the_one_that_is_bounded():
+    def change_point():
+        return N("delay", 50, 50, shape=2)[(N("point") < X).astype(int)] + N("base", 300, 100)
+
+    assert [each.name for each in declared(change_point).value_vars] == ["delay", "point", "base_interval__"]
+    for shift in (
+        lambda: pt.switch(N("point") < X, N("a", 300, 100), N("b", 300, 100)),
+        lambda: pt.switch((a := N("a", 300, 100)) > 0, a, 0),
+    ):
+        with pytest.warns(UserWarning, match="cannot be bounded"):
+            declared(shift)
+
+
 def test_a_mixture_starts_where_each_value_is_possible():
     with pm.Model() as model:
         onsets = pm.Uniform("shift", [0, 0], [900, 1800])

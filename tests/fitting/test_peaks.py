@@ -151,7 +151,7 @@ def test_a_stuck_chain_is_named_and_more_draws_are_not_its_remedy():
         stuck = np.vstack([draws[:2], fault(draws[2]), draws[3]])
         [reason] = statuses.of_chains({"alpha": stuck}, calm)["reason"]
         assert 'chain 2 is stuck apart from the others in "alpha"' in reason and "take more" not in reason
-    [reason] = statuses.of_chains({"alpha": draws + [[0], [0], [0.6], [0]]}, calm)["reason"]
+    [reason] = statuses.of_chains({"alpha": draws + np.array([[0], [0], [0.6], [0]])}, calm)["reason"]
     assert "take more draws" in reason
 
 

@@ -77,9 +77,8 @@ def _cutoff(
         if variable.anchor is None or variable.transform is not None or used != [variable.rv]:
             continue
         if graphs.selected_from(shift) is variable.rv:
-            return graphs.select_like(shift, cutoff), bound.is_bounded(
-                variable.rv
-            ) and likelihood.bounds_shift
+            is_below = bound.is_bounded(variable.rv) and likelihood.bounds_shift
+            return graphs.select_like(shift, cutoff), is_below
         [at_cutoff] = graphs.rebuild([shift], {variable.rv: pt.maximum(cutoff, -_FAR_BELOW)})
         return at_cutoff + _ROUNDINGS * bound.ROUNDING * abs(at_cutoff), False
     return None, False

@@ -119,8 +119,8 @@ class Objective:
         return functions
 
     @cached_property
-    def clearance(self) -> graphs.NumpyFunction:
-        """How far the shift lies below the lowest edge of a rounded or interval-censored value, in sds of the data."""
+    def distance_to_cusp(self) -> graphs.NumpyFunction:
+        """How far the shift lies from the lowest edge of a rounded or interval-censored value, in sds of the data."""
         edges = [pt.as_tensor(np.inf)]
         for each in self.likelihoods:
             step, end = each.observation.resolution, each.observation.interval_end
@@ -181,11 +181,8 @@ class Batch:
 
     def report(self, points: np.ndarray) -> dict[str, np.ndarray]:
         """Every named quantity at points of shape (group, draw, parameter), as (group, draw, ...) arrays."""
-        objective, leading, values = (
-            self.objective,
-            points.shape[:2],
-            self._split(self._numbers.declared(points)),
-        )
+        objective, leading = self.objective, points.shape[:2]
+        values = self._split(self._numbers.declared(points))
         report = {variable.rv.name: each for variable, each in zip(objective.variables, values, strict=True)}
         results = objective.derive(*values, *self._with_draws) if objective.derived else []
         for (name, tensor), result in zip(objective.derived.items(), results, strict=True):
@@ -193,10 +190,12 @@ class Batch:
             report[name] = np.broadcast_to(result, shape).astype(float)
         return report
 
-    def clearance(self, points: np.ndarray) -> np.ndarray:
+    def distance_to_cusp(self, points: np.ndarray) -> np.ndarray:
         """That of `Objective`, at a point for each group."""
         values = self._split(self._numbers.declared(points[:, None]))
-        return np.broadcast_to(self.objective.clearance(*values, *self._with_draws)[0].ravel(), len(points))
+        return np.broadcast_to(
+            self.objective.distance_to_cusp(*values, *self._with_draws)[0].ravel(), len(points)
+        )
 
     def log_prior(self, variable: int, points: np.ndarray) -> np.ndarray:
         """One of `uneven_priors`, at points of (group, draw, parameter)."""

@@ -21,7 +21,7 @@ _FIRST_GAP, _LEAST_ELAPSED, _MARGIN = 0.5, 0.1, 0.05
 _ROUNDINGS, _MOST_LEAST = 1e5, 1e-4  # the smallest gap of an expression: in roundings, and at most in sds
 # In sds. An ex-Gaussian is a distribution still as either part vanishes, so that is a limit, and no runaway.
 _LEAST_WIDTH = 1e-6
-_SHORT_OF_LIMIT = 1e-12
+_SHORT_OF_LIMIT = 1e-12  # of the way to a prior's limit, which rounding must not pass
 
 
 @dataclass
@@ -102,7 +102,7 @@ def _describe(rv: Tensor, transform: Any, starts: dict[Tensor, Tensor], begin: i
         [start] = graphs.rebuild([transform.forward(rv, *rv.owner.inputs)], starts)
     else:
         start, transform = starts[rv], None
-    variable = _placed(rv, transform, begin, *ends, start)
+    variable = _placed(rv, transform, begin, ends[0], ends[1], start)
     if bound.is_bounded(rv):
         limit, variable.spread = bound.parts(rv).bound, bound.parts(rv).spread
         variable.bounded = limit < np.inf  # an element may have no data

@@ -32,10 +32,8 @@ def _has_shifted_part(model: pm.Model, rv: Any) -> bool:
 
 def _has_transforms(model: pm.Model) -> bool:
     """PyMC takes them all off to compute a log likelihood, and none may then come back."""
-    free = model.root.free_RVs
-    return any(model.root.rvs_to_transforms[rv] for rv in free) or not any(
-        map(graphs.default_transform, free)
-    )
+    transforms = {rv: model.root.rvs_to_transforms[rv] for rv in model.root.free_RVs}
+    return any(transforms.values()) or not any(map(graphs.default_transform, transforms))
 
 
 def _observed(model: pm.Model, rv: Any) -> None:

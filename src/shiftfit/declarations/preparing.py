@@ -101,7 +101,7 @@ def bounded(model: pm.Model, likelihood: Likelihood, quiet: bool = False) -> Lik
     """Keep a likelihood's shift below its data, or at least start it there. This changes the model."""
     model, shift, limit, name = model.root, likelihood.law.shift, likelihood.event_limit, likelihood.rv.name
     has_numbers = not is_left_to_caller(likelihood.values)
-    stale = _stale(model, likelihood) if has_numbers and has_new_data(likelihood) else []
+    stale = _stale(model, likelihood) if has_numbers else []
     if has_numbers:
         likelihood.rv.tag.data_digest = _digest(likelihood)
     if not likelihood.has_bounded_shift:
@@ -109,10 +109,8 @@ def bounded(model: pm.Model, likelihood: Likelihood, quiet: bool = False) -> Lik
     for rv in stale:
         bounding.release(rv)
     if not bounding.keep_below(model, shift, limit, scales.of(likelihood.values, likelihood.observation).sd):
-        for rv in stale:
-            raise ValueError(
-                f'"{name}" has new data, but sf.Shift bounds "{rv.name}" by the old. Declare it anew.'
-            )
+        if stale:
+            raise ValueError(f'"{name}" has new data, but sf.Shift bounds "{stale[0].name}" by the old.')
         problem = f'The shift of "{name}" does not simply rise with any one variable, so it cannot be bounded'
         remedy = "It starts below the data, but NUTS may diverge. Add an intercept, or use sf.Shift."
         warn(f"{problem}. {remedy}" * (not quiet), UserWarning)
@@ -132,7 +130,7 @@ def _digest(likelihood: Likelihood) -> str:
 
 def _stale(model: pm.Model, likelihood: Likelihood) -> list[Tensor]:
     """The variables in its shift that were bounded by hand for earlier data."""
-    if not hasattr(likelihood.rv.tag, "data_digest"):
+    if not (hasattr(likelihood.rv.tag, "data_digest") and has_new_data(likelihood)):
         return []
     used = graphs.nearest([likelihood.law.shift], model.free_RVs)
     by_hand = [rv for rv in used if graphs.is_made_by(rv, bound.BoundedByHandRV)]

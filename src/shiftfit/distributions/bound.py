@@ -113,7 +113,7 @@ class BelowData(internals.IntervalTransform):
         """The elements that a bound depends on have only the prior's limits."""
         if not parts.uses_itself:
             return parts
-        return parts.given(self._placed(value, Bounded(*parts[:3], parts.upper, parts.spread)))
+        return parts.given(self._placed(value, unbounded(*parts[:3])))
 
     def _placed(self, value: Tensor, parts: Bounded) -> Tensor:
         begin, end, choose = self._interval(parts)
@@ -178,6 +178,10 @@ def parts(rv: Tensor) -> Bounded:
     return Bounded(*rv.owner.inputs)
 
 
+def unbounded(prior: Tensor, lower: Tensor, upper: Tensor) -> Bounded:
+    return Bounded(prior, lower, upper, pt.constant(np.float64("inf")), pt.constant(np.float64(1)))
+
+
 def is_open(limit: Tensor) -> bool:
     limit = graphs.selected_from(limit)
     return isinstance(limit, Constant) and bool(np.isinf(limit.data).all())
@@ -190,7 +194,7 @@ def by_hand(name: str, prior: Tensor, limit: Tensor, index: Any = None) -> Tenso
         raise TypeError(f'The prior on "{name}" must be univariate, with an interval as its support.')
     limit = limit.astype("float64")
     bound = smallest_by_element(prior, limit, lambda each: each if index is None else each[index])
-    return BoundedByHandRV.rv_op(*Bounded(prior, *ends, bound, scales.mean_and_spread(limit)[1]))
+    return BoundedByHandRV.rv_op(*Bounded(prior, ends[0], ends[1], bound, scales.mean_and_spread(limit)[1]))
 
 
 def smallest_by_element(prior: Tensor, limit: Tensor, pick: Any) -> Tensor:
@@ -219,7 +223,7 @@ def smallest_by_element(prior: Tensor, limit: Tensor, pick: Any) -> Tensor:
 def _rows_by_element(picked: Tensor, limit: Tensor, count: Tensor) -> Tensor | None:
     """Each element's values, padded with one past the last, so that no gradient has to sort them."""
     element = (picked + pt.zeros(graphs.shape_of(limit), "int64")).ravel()
-    if not graphs.is_self_contained([element, count]):
+    if graphs.is_random(element) or not graphs.is_self_contained([element, count]):
         return None
     element, count = graphs.evaluate(element, count)
     sizes, order = np.bincount(element, minlength=count), np.argsort(element, kind="stable")

@@ -1,6 +1,6 @@
 """Choosing the variables that keep a shift below its data, and changing them in their model."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -51,7 +51,7 @@ def keep_below(model: pm.Model, shift: Tensor, limit: Tensor, spread: Tensor) ->
 
 def release(rv: Tensor) -> None:
     """Take the data's edges off a variable. It keeps its transform, so that its value keeps its name."""
-    redefine(rv, bound.BoundedRV.rv_op(*unbounded(*bound.parts(rv)[:3])))
+    redefine(rv, bound.BoundedRV.rv_op(*bound.unbounded(*bound.parts(rv)[:3])))
 
 
 def parts_of(model: pm.Model, rv: Tensor) -> Bounded | None:
@@ -60,53 +60,41 @@ def parts_of(model: pm.Model, rv: Tensor) -> Bounded | None:
         return bound.parts(rv)
     is_continuous = isinstance(rv, Tensor) and rv.dtype.startswith("float")
     ends = graphs.limits(rv, model.rvs_to_transforms[rv]) if is_continuous else None
-    return None if ends is None else unbounded(graphs.fresh(rv), *ends)
-
-
-def unbounded(prior: Tensor, lower: Tensor, upper: Tensor) -> Bounded:
-    return Bounded(prior, lower, upper, pt.constant(np.float64("inf")), pt.constant(np.float64(1)))
+    return None if ends is None else bound.unbounded(graphs.fresh(rv), *ends)
 
 
 def _is_positive(model: pm.Model, rv: Tensor) -> bool:
-    parts = parts_of(model, rv)
-    return (
-        parts is not None and not graphs.is_random(parts.lower) and graphs.evaluate(parts.lower)[0].min() >= 0
-    )
+    if (parts := parts_of(model, rv)) is None or graphs.is_random(parts.lower):
+        return False
+    return graphs.evaluate(parts.lower)[0].min() >= 0
 
 
 def _choice(model: pm.Model, rv: Tensor, shift: Tensor, left: Tensor, probe: graphs.Probe) -> _Choice | None:
+    """`left` is true for the values that no bound covers yet."""
     others = [each for each in graphs.nearest([shift], model.basic_RVs) if each is not rv]
     if (parts := parts_of(model, rv)) is None or rv in ancestors(others):  # its bound would depend on itself
         return None
-    is_open = not bound.is_bounded(rv)
-    try:
-        if parts.uses_itself:
-            raise graphs.NotInvertible
-        itself = pt.zeros(graphs.shape_of(rv), rv.dtype)
-        inverse = graphs.invert(shift, rv, None, itself, probe)
-    except graphs.NotInvertible:
-        if rv.ndim == 0 or not (is_open or parts.uses_itself):
-            return None
-        if not parts.uses_itself:
-            stand_in = bound.Itself(probe.separate_elements(shift, rv))
-            parts = parts._replace(itself=stand_in(pt.zeros(graphs.shape_of(rv), rv.dtype)))
-        try:
-            inverse = graphs.invert(shift, rv, parts.itself.owner.op.bounded, parts.itself, probe)
-        except graphs.NotInvertible:
-            return None
-    numbers = pt.arange(probe.fixed(rv).size).reshape(probe.fixed(rv).shape)
+    zeros, is_shared = pt.zeros(graphs.shape_of(rv), rv.dtype), bound.is_bounded(rv)
+    inverse = None if parts.uses_itself else graphs.invert(shift, rv, None, zeros, probe)
+    if inverse is None and rv.ndim and not is_shared:
+        parts = parts._replace(itself=bound.Itself(probe.separate_elements(shift, rv))(zeros))
+    if parts.uses_itself:
+        inverse = graphs.invert(shift, rv, parts.itself.owner.op.bounded, parts.itself, probe)
+    if inverse is None:
+        return None
+    numbers = pt.arange(zeros.size).reshape(zeros.shape)
     moves, left, elements = np.broadcast_arrays(*probe.values([inverse.moves, left, inverse.pick(numbers)]))
     if not (moves := moves & left).any():
         return None
     # With an element for each group, no bound is the least of several groups', which would put kinks in it.
-    rank = moves.mean(), inverse.rises, len(np.unique(elements[moves])), not is_open, inverse.is_intercept
+    rank = moves.mean(), inverse.rises, len(np.unique(elements[moves])), is_shared, inverse.is_intercept
     return _Choice(rv, parts, inverse, (*rank, bound.is_open(parts.lower)))
 
 
 def _narrowed(choice: _Choice, limit: Tensor, spread: Tensor) -> Bounded:
     parts, inverse = choice.parts, choice.inverse
 
-    def edges(limit: Tensor) -> list[Tensor | None]:
+    def edges(limit: Tensor) -> list[Any]:
         return [
             None if edge is None else sign * bound.smallest_by_element(parts.prior, sign * edge, inverse.pick)
             for sign, edge in zip((-1, 1), inverse.edges(limit), strict=True)

@@ -13,7 +13,7 @@ from pytensor.tensor.sharedvar import TensorSharedVariable
 from shiftfit import graphs
 from shiftfit._compat import pymc as internals
 from shiftfit._compat.pytensor import redefine
-from shiftfit.distributions import bound, bounding, scales
+from shiftfit.distributions import bound, scales
 from shiftfit.distributions.op import ShiftedRV
 from shiftfit.distributions.wrapped_prior import WrappedPrior
 
@@ -43,16 +43,11 @@ def start_below(model: pm.Model, shift: Tensor, limit: Tensor) -> None:
         return
     spread = scales.mean_and_spread(limit)[1]
     excess = graphs.NumpyFunction(free, [((shift - limit) / spread).ravel()])
-    starts = _starts(model, free)
-    if (excess(*starts)[0] < 0).all() and _are_inside(model, free, starts):
+    coordinates = _Coordinates(model, free)
+    if coordinates.are_inside and (excess(*coordinates.starts)[0] < 0).all():
         return
-    centres = _starts(model, free, unbounded=True)
-    if (
-        sum(each.size for each in centres) > _MOST_SEARCHED
-        or (found := _search(model, free, centres, excess)) is None
-    ):
-        return
-    for rv, start in zip(free, found, strict=True):
+    found = _search(coordinates, excess) if len(coordinates.centre) <= _MOST_SEARCHED else None
+    for rv, start in zip(free, found, strict=True) if found else ():
         if not bound.is_bounded(rv):  # one that is takes its start from the others'
             _set_start(model, rv, start)
 
@@ -67,7 +62,7 @@ def start_possible(model: pm.Model, rv: Tensor) -> None:
         return
     free = graphs.nearest(rv.owner.inputs, model.free_RVs)
     density = graphs.NumpyFunction(free, [pm.logp(rv, values, warn_rvs=False)])
-    if np.isneginf(density(*_starts(model, free))[0]).any():
+    if np.isneginf(density(*graphs.evaluate(*map(start_of_each(model).get, free)))[0]).any():
         is_stacked = graphs.is_made_by(rv, pm.Mixture.rv_type) and len(rv.owner.inputs) == 3
         lowest = [each.min(axis=-1) if is_stacked and each.ndim else each for each in shifts]
         start_below(model, pt.stack(pt.broadcast_arrays(*lowest)).min(axis=0), values)
@@ -86,59 +81,41 @@ def start_of_each(model: pm.Model) -> dict[Tensor, Tensor]:
     return dict(zip(model.free_RVs, graphs.rebuild(starts, copies), strict=True))
 
 
-def _starts(model: pm.Model, free: Sequence[Tensor], unbounded: bool = False) -> list[np.ndarray]:
-    starts = start_of_each(model)
-    if unbounded:
-        priors = {rv: bound.parts(rv).prior for rv in free if bound.is_bounded(rv)}
-        starts |= zip(
-            priors, graphs.rebuild(list(map(internals.support_point, priors.values())), starts), strict=True
-        )
-    return graphs.evaluate(*(starts[rv] for rv in free))
+class _Coordinates:
+    """Some variables as one flat vector in PyMC's own transforms, which keep each within its prior alone."""
+
+    def __init__(self, model: pm.Model, free: Sequence[Tensor]) -> None:
+        starts, inputs, outputs, centres, at_starts = start_of_each(model), [], [], [], []
+        for rv in free:
+            transform, given, centre = model.rvs_to_transforms[rv], rv.owner.inputs, rv
+            if bound.is_bounded(rv):
+                transform, given = bound.BelowData(has_lower=True), bound.unbounded(*bound.parts(rv)[:3])
+                centre = internals.support_point(given.prior)
+            centre, start, *given = graphs.rebuild([centre, rv, *given], starts)
+            centres += graphs.evaluate(transform.forward(centre, *given) if transform else centre)
+            at_starts += graphs.evaluate(transform.forward(start, *given) if transform else start)
+            inputs.append(pt.tensor(dtype=rv.dtype, shape=centres[-1].shape))
+            outputs.append(transform.backward(inputs[-1], *given) if transform else inputs[-1])
+        self.starts = graphs.evaluate(*(starts[rv] for rv in free))
+        self.are_inside = all(np.isfinite(each).all() for each in at_starts)
+        self.centre = np.concatenate([each.ravel() for each in centres])
+        self._like, self._values = centres, graphs.NumpyFunction(inputs, outputs)
+
+    def values(self, flat: np.ndarray) -> list[np.ndarray]:
+        parts = np.split(flat, np.cumsum([each.size for each in self._like])[:-1])
+        return self._values(*(x.reshape(like.shape) for x, like in zip(parts, self._like, strict=True)))
 
 
-def _ends(model: pm.Model, rv: Tensor, like: np.ndarray) -> np.ndarray:
-    parts = bounding.parts_of(model, rv)
-    is_known = parts is not None and not graphs.is_random(parts.lower, parts.upper)
-    ends = graphs.evaluate(parts.lower, parts.upper) if parts is not None and is_known else (-np.inf, np.inf)
-    return np.array([np.broadcast_to(end, like.shape).ravel() for end in ends])
-
-
-def _are_inside(model: pm.Model, free: Sequence[Tensor], starts: Sequence[np.ndarray]) -> bool:
-    ends = [_ends(model, rv, start) for rv, start in zip(free, starts, strict=True)]
-    return all(
-        ((low < x.ravel()) & (x.ravel() < high)).all() for x, (low, high) in zip(starts, ends, strict=True)
-    )
-
-
-def _search(model: pm.Model, free: Sequence[Tensor], centres: list[np.ndarray], excess: Any) -> Any:
-    """Each variable moves in PyMC's own coordinates, so that it stays within its prior."""
+def _search(coordinates: _Coordinates, excess: graphs.NumpyFunction) -> list[np.ndarray] | None:
     from scipy.optimize import least_squares
 
-    at_centres = {rv: pt.as_tensor(centre) for rv, centre in zip(free, centres, strict=True)}
-    at_centres = (
-        dict(zip(model.free_RVs, map(pt.as_tensor, _starts(model, model.free_RVs)), strict=True)) | at_centres
-    )
-    coordinates, placed, first = [], [], []
-    for rv in free:
-        transform, inputs = model.rvs_to_transforms[rv], rv.owner.inputs
-        if bound.is_bounded(rv):
-            transform, inputs = bound.BelowData(has_lower=True), bounding.unbounded(*bound.parts(rv)[:3])
-        inputs = graphs.rebuild(list(inputs), at_centres)
-        first += graphs.evaluate(transform.forward(at_centres[rv], *inputs) if transform else at_centres[rv])
-        coordinates.append(pt.tensor(dtype=rv.dtype, shape=first[-1].shape))
-        placed.append(transform.backward(coordinates[-1], *inputs) if transform else coordinates[-1])
-    place, edges = graphs.NumpyFunction(coordinates, placed), np.cumsum([each.size for each in first])
-
-    def values(flat: np.ndarray) -> list[np.ndarray]:
-        return place(
-            *(x.reshape(like.shape) for x, like in zip(np.split(flat, edges[:-1]), first, strict=True))
-        )
+    def shortfall(flat: np.ndarray, margin: float) -> np.ndarray:
+        return np.fmax(excess(*coordinates.values(flat))[0] + margin, 0)
 
     for margin in _MARGINS:
-        flat = np.concatenate([each.ravel() for each in first])
-        fitted = least_squares(lambda x, m=margin: np.fmax(excess(*values(x))[0] + m, 0), flat, x_scale="jac")
-        if (excess(*values(fitted.x))[0] < -0.9 * margin).all():
-            return values(fitted.x)
+        fitted = least_squares(shortfall, coordinates.centre, x_scale="jac", args=[margin])
+        if fitted.fun.max() < margin / 10:
+            return coordinates.values(fitted.x)
     return None
 
 

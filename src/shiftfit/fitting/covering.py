@@ -33,12 +33,13 @@ def charts(batch: Batch) -> list[Chart] | Improper:
 
 
 def integrate(
-    batch: Batch, order: int, charts: list[Chart], *arguments: Any, tolerance: float = quadrature.TOLERANCE
+    batch: Batch, order: int, charts: list[Chart], quantities: Any, fewest: int, tolerance: float
 ) -> tuple[list[Chart], quadrature.Integral]:
     """`quadrature.integrate` on the kernel of this order, and on other charts if these fall short."""
-    tried = [(charts, quadrature.integrate(batch.problem(order), charts, *arguments, tolerance))]
+    problem, settings = batch.problem(order), (quantities, fewest, tolerance)
+    tried = [(charts, quadrature.integrate(problem, charts, *settings))]
     if tried[0][1].error > tolerance and (others := _by_mixture(batch, charts)):
-        tried.append((others, quadrature.integrate(batch.problem(order), others, *arguments, tolerance)))
+        tried.append((others, quadrature.integrate(problem, others, *settings)))
     return min(tried, key=lambda each: each[1].error)
 
 
@@ -60,11 +61,8 @@ def missed_peak(model: pm.Model, size: int, draws: xr.Dataset) -> str:
     """A complaint, if a prior or contaminants give the posterior a peak that no draw is near."""
     is_continuous = all(rv.dtype.startswith("float") for rv in model.free_RVs)
     has_strays = any(each.observation.share is not None for each in likelihoods.find_all(model))
-    if (
-        size > starts.MOST_WITH_PEAKS
-        or not is_continuous
-        or not (has_strays or prior_shapes.may_have_peaks(model))
-    ):
+    is_suspect = has_strays or prior_shapes.may_have_peaks(model)
+    if size > starts.MOST_WITH_PEAKS or not (is_continuous and is_suspect):
         return ""
     batch = Objective(model).batch()
     found = peaks.climb_from(batch.problem(), starts.others(batch), for_posterior=True)

@@ -51,7 +51,7 @@ def modes(
         reasons[status == mode.FAILED] = constraints.ACROSS_VARIABLES
     if len(kinked := np.flatnonzero(on_kink.any(axis=1) & (status <= mode.AT_BOUND))):
         reasons[kinked] = [f"{reason} {_ON_A_KINK}".strip() for reason in reasons[kinked]]
-        on_cusp = kinked[batch.take(kinked).clearance(point[kinked]) < _TOUCHING]
+        on_cusp = kinked[batch.take(kinked).distance_to_cusp(point[kinked]) < _TOUCHING]
         status[on_cusp], reasons[on_cusp] = mode.AT_MINIMUM, _ON_A_CUSP
     if (shift := objective.scalar_shift) is not None:
         values, anchors = at_mode[shift.rv.name][:, 0], batch.parameters["anchor"][:, shift.place.start]

@@ -42,7 +42,8 @@ def quadrature_posterior(batch: Batch, seed: Any, chains: int, draws: int) -> Fi
         shapes.update({name: values.shape[2:] for name, values in report.items()})
         return np.concatenate([values.reshape(len(points), -1).T for values in report.values()])
 
-    atlas, integral = covering.integrate(batch, 0, atlas, quantities, _POINTS_A_DRAW * chains * draws)
+    fewest = _POINTS_A_DRAW * chains * draws
+    atlas, integral = covering.integrate(batch, 0, atlas, quantities, fewest, quadrature.TOLERANCE)
     complaint = (
         f"Quadrature's error is still {integral.error:.2g} posterior sds. Try tighter priors, or NUTS."
     )
@@ -69,9 +70,8 @@ def nuts_posterior(batch: Batch, seed: np.random.SeedSequence, **options: Any) -
     if fitted is None:
         fitted = (_charted if nutpie.is_as_expected() else _by_pymc)(batch, atlas[0], number, **options)
         searched = {each.rv.name: fitted["posterior"][each.rv.name][0] for each in batch.objective.variables}
-        diagnostics = fitted["diagnostics"] = statuses.of_chains(
-            searched, fitted["sample_stats"]["diverging"][0]
-        )
+        [diverging] = fitted["sample_stats"]["diverging"]
+        diagnostics = fitted["diagnostics"] = statuses.of_chains(searched, diverging)
         if len(atlas) > 1:
             statuses.add_reason(diagnostics, 0, statuses.SEVERAL_PEAKS, "unreliable")
         elif "target_accept" not in options and (diagnostics["status"][0] != "ok" or _is_sluggish(searched)):
@@ -94,7 +94,7 @@ def _from_lattice(batch: Batch, atlas: list[Chart], shape: tuple[int, int], seed
     if batch.objective.size > mixture.MOST_PARAMETERS:
         return None
     fewest = _POINTS_A_DRAW * prod(shape)
-    atlas, integral = covering.integrate(batch, 1, atlas, np.transpose, fewest, tolerance=_FOR_DRAWS)
+    atlas, integral = covering.integrate(batch, 1, atlas, np.transpose, fewest, _FOR_DRAWS)
     if not integral.error <= _FOR_DRAWS:
         return None
     points = quadrature.independent_draws(batch.problem(1), atlas, integral, prod(shape), seed)

@@ -56,9 +56,8 @@ def _from_a_possible_start(model: pm.Model, options: dict[str, Any]) -> xr.DataT
     except RuntimeError as error:
         if _NO_START not in str(error):
             raise
-    model.check_start_vals(
-        model.initial_point()
-    )  # which names the variable, if the start itself is impossible
+    # This names the variable, if the start itself is impossible.
+    model.check_start_vals(model.initial_point())
     unmoved = options.get("compile_kwargs", {}) | {"jitter_rvs": set()}
     return pm.sample(model=model, **options | {"compile_kwargs": unmoved})
 

@@ -11,11 +11,8 @@ from shiftfit.compiled.objective import Batch
 from shiftfit.solvers import peaks
 
 _MOST_DISPERSED, MOST_WITH_PEAKS = 8, 60  # parameters: each start is a climb in all of them
-_OFF_IN_LOGS, _OFF_IN_UNITS, _INSIDE = (
-    2.0,
-    1.5,
-    0.05,
-)  # how far a start is moved; it stays this share inside a limit
+_OFF_IN_LOGS, _OFF_IN_UNITS = 2.0, 1.5  # how far a start is moved
+_INSIDE = 0.05  # of the way to a limit, or in sds below a value
 _NODES = np.sinh(np.linspace(-9, 9, 301)) / 4  # in units from the start, where a prior is read: 6% apart
 _MOST_PEAKS, _MOST_COMBINED = 4, 64  # of one prior; and starts, where several priors have some
 _SHARES_PASSED = (0, 0.02, 0.05, 0.1, 0.25, 0.5)  # of the values, by a shift among contaminants
@@ -25,45 +22,33 @@ _NEARLY_NONE = 1e-3  # of a part of the ex-Gaussian, which has a corner where th
 def are_needed(batch: Batch) -> bool:
     """For a mode. Not where the scan along the shift finds every peak: for one bounded shift, under gentle priors."""
     objective = batch.objective
-    is_bounded = all(each.law.family.BOUNDED for each in objective.likelihoods)
     is_plain = objective.scalar_shift is not None or not batch.parameters["bounded"].any()
-    return not (is_bounded and is_plain and len(objective.role_names) > 2) or bool(objective.uneven_priors)
+    return not (_has_edges(batch) and is_plain and len(objective.role_names) > 2) or bool(
+        objective.uneven_priors
+    )
 
 
 def others(batch: Batch) -> np.ndarray:
     """As (group, start, parameter). The first is the usual start."""
-    parameters = batch.parameters
-    starts = [np.full(parameters.shape, np.nan)]
-    if parameters.shape[1] <= _MOST_DISPERSED:
-        starts += [
-            _setting(parameters, {i: each[:, i]})
-            for each in _dispersed(parameters)
-            for i in range(each.shape[1])
-        ]
-        if not all(each.law.family.BOUNDED for each in batch.objective.likelihoods):
-            narrow = np.fmax(parameters["start"] * _NEARLY_NONE, parameters["low"] * 1.01)
-            starts += [
-                _setting(parameters, {i: narrow[:, i]}) for i in np.flatnonzero(parameters["positive"][0])
-            ]
-    if parameters.shape[1] <= MOST_WITH_PEAKS:
-        starts += _at_peaks_of_priors(batch)
-    if parameters.shape[1] <= MOST_WITH_PEAKS and batch.objective.contaminated_axis is None:
-        starts += _among_strays(batch)
+    size = batch.objective.size
+    starts = [_setting(batch.parameters, {}), *(_dispersed(batch) if size <= _MOST_DISPERSED else ())]
+    starts += [*_at_peaks_of_priors(batch), *_among_strays(batch)] if size <= MOST_WITH_PEAKS else []
     return np.stack(starts, axis=1)
+
+
+def _has_edges(batch: Batch) -> bool:
+    return all(each.law.family.BOUNDED for each in batch.objective.likelihoods)
 
 
 def _among_strays(batch: Batch) -> list[np.ndarray]:
     """Each of several shifts that contaminants have freed, below some of the early values."""
-    parameters, likelihoods = batch.parameters, batch.objective.likelihoods
-    if (
-        len(likelihoods) != 1
-        or likelihoods[0].observation.share is None
-        or not likelihoods[0].law.family.BOUNDED
-    ):
+    parameters, objective = batch.parameters, batch.objective
+    has_strays = [each.observation.share is not None for each in objective.likelihoods] == [True]
+    if not (has_strays and _has_edges(batch)) or objective.contaminated_axis is not None:
         return []
     limits = np.quantile(batch.event_limits(), _SHARES_PASSED, axis=1, method="lower")
     gaps = parameters["anchor"] + _INSIDE * parameters["spread"] - limits[..., None]
-    shifts = np.flatnonzero(~np.isnan(parameters["anchor"][0]))
+    shifts = np.flatnonzero(~np.isnan(parameters["anchor"][0])).tolist()
     return [*gaps, *(_setting(parameters, {i: each[:, i]}) for i in shifts for each in gaps)]
 
 
@@ -80,16 +65,17 @@ def _units(parameters: np.ndarray) -> np.ndarray:
 
 
 @np.errstate(invalid="ignore")
-def _dispersed(parameters: np.ndarray) -> list[np.ndarray]:
+def _dispersed(batch: Batch) -> list[np.ndarray]:
+    parameters, starts = batch.parameters, []
     low, high, usual = parameters["low"], parameters["high"], parameters["start"]
-    ends = low + _INSIDE * (usual - low), high - _INSIDE * (high - usual)
-    moved = [
-        np.where(
-            low >= 0, usual * np.exp(way * _OFF_IN_LOGS), usual + way * _OFF_IN_UNITS * _units(parameters)
-        )
-        for way in (-1, 1)
-    ]
-    return [np.fmin(np.fmax(each, ends[0]), ends[1]) for each in moved]
+    for way in (-1, 1):
+        in_units = usual + way * _OFF_IN_UNITS * _units(parameters)
+        moved = np.where(low >= 0, usual * np.exp(way * _OFF_IN_LOGS), in_units)
+        moved = np.fmin(np.fmax(moved, low + _INSIDE * (usual - low)), high - _INSIDE * (high - usual))
+        starts += [_setting(parameters, {i: each}) for i, each in enumerate(moved.T)]
+    narrow = low + _NEARLY_NONE * (usual - low)
+    widths = [] if _has_edges(batch) else np.flatnonzero(parameters["positive"][0]).tolist()
+    return starts + [_setting(parameters, {i: narrow[:, i]}) for i in widths]
 
 
 def _at_peaks_of_priors(batch: Batch) -> list[np.ndarray]:

@@ -21,10 +21,8 @@ _UNCHARTED = (
 SEVERAL_PEAKS = "The posterior has separate peaks, which NUTS cannot weigh against each other."
 MOST_INTEGRATED = 4  # parameters, for which the lattice was made and checked
 _LARGEST_R_HAT = 1.01  # the limit at which PyMC warns too
-_APART, _FROZEN = (
-    3.0,
-    0.1,
-)  # in the sds within chains: a stuck one is this far from the rest, or moves this little
+# In the sds within chains: a stuck one is this far from the rest, or moves this little.
+_APART, _FROZEN = 3.0, 0.1
 _SUNK, _SHARE_SUNK = 1e-9, 0.05  # so few sds from the minimum, no proper posterior has this share
 
 
@@ -69,9 +67,8 @@ def of_chains(variables: Mapping[str, np.ndarray], diverging: np.ndarray) -> Arr
         complaints.append(f"{count} of {diverging.size} draws diverged: {remedy}.")
     if len(diverging) > 1:
         with np.errstate(all="ignore"):
-            r_hat = np.max(
-                [np.max(array_stats.rhat(each, chain_axis=0, draw_axis=1)) for each in variables.values()]
-            )
+            r_hats = [array_stats.rhat(each, chain_axis=0, draw_axis=1) for each in variables.values()]
+            r_hat = np.max(list(map(np.max, r_hats)))
         if not r_hat <= _LARGEST_R_HAT:
             cause = _stuck(variables) or "so the chains disagree: take more draws."
             complaints.append(f"R-hat is {r_hat:.3f}, {cause}")
@@ -85,9 +82,8 @@ def _stuck(variables: Mapping[str, np.ndarray]) -> str:
         centres, widths = np.median(flat, axis=1), flat.std(axis=1)
         usual, middle = widths.max(axis=0), np.sort(centres, axis=0)[len(centres) // 2]
         is_frozen = widths < _FROZEN * np.median(widths, axis=0)
-        if len(
-            stuck := np.flatnonzero((is_frozen | (np.abs(centres - middle) > _APART * usual)).any(axis=1))
-        ):
+        is_apart = np.abs(centres - middle) > _APART * usual
+        if len(stuck := np.flatnonzero((is_frozen | is_apart).any(axis=1))):
             which = f"chain {stuck[0]} is" if len(stuck) == 1 else f"chains {', '.join(map(str, stuck))} are"
             remedy = "More draws will not help. Look for a second peak, and give initvals or tighter priors."
             return f'as {which} stuck apart from the others in "{name}". {remedy}'

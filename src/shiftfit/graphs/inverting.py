@@ -36,12 +36,13 @@ _LINKS: dict[type, tuple[Callable[[Tensor], Tensor], float, float]] = {
     scalar.Tanh: (pt.arctanh, -1.0, 1.0),
     scalar.Erf: (pt.erfinv, -1.0, 1.0),
 }
+_POWERS = {scalar.Sqr: 2.0, scalar.Sqrt: 0.5, scalar.Reciprocal: -1.0, scalar.TrueDiv: -1.0, scalar.Pow: None}
 _SUMS = (scalar.Add, scalar.Sub, scalar.Neg, scalar.Cast, scalar.Identity, scalar.Switch, scalar.Second)
 _REARRANGING = (*SELECTIONS, Reshape, Alloc, Join, MakeVector, IncSubtensor, AdvancedIncSubtensor, Sum, CumOp)
 _PRODUCTS = ("Mul", "TrueDiv", "Dot", "StructuredDot")
 
 
-class NotInvertible(Exception):
+class _NotInvertible(Exception):
     pass
 
 
@@ -49,18 +50,21 @@ class Inverse(NamedTuple):
     """Every tensor has an entry for each value."""
 
     edges: Callable[[Tensor], tuple[Tensor | None, Tensor | None]]  # from a limit to a floor and a ceiling
-    pick: Callable[
-        [Tensor], Tensor
-    ]  # from anything of the variable's shape, the element that a value moves with
+    pick: Callable[[Tensor], Tensor]  # each value's element, from anything of the variable's shape
     moves: Tensor  # whether it moves with any
     rises: bool  # whether all that move do so in the variable's direction
     is_intercept: bool  # whether it is only added to other terms, before and after any link
 
 
-def invert(
-    output: Tensor, variable: Tensor, elements: np.ndarray | None, itself: Tensor, probe: Probe
-) -> Inverse:
-    """For `output < limit`, in some `elements` of the variable or in all. The edges use `itself` for the others."""
+def invert(output: Tensor, variable: Tensor, elements: Any, itself: Tensor, probe: Probe) -> Inverse | None:
+    """For `output < limit`, in a mask of `elements` or, with None, in all. The edges use `itself` for the others."""
+    try:
+        return _invert(output, variable, elements, itself, probe)
+    except _NotInvertible:
+        return None
+
+
+def _invert(output: Tensor, variable: Tensor, elements: Any, itself: Tensor, probe: Probe) -> Inverse:
     [node] = rebuild([output], {}, lambda node, inputs: _as_links(node, inputs, variable, probe))
     moving = _moving(node, variable, elements, probe)
     steps: list[Callable[..., Any]] = []
@@ -73,7 +77,8 @@ def invert(
         else:
             slope, offset, element = _line(node, source, moving, probe)
             signs, is_intercept = probe.signs(slope), is_intercept and (probe.values([slope])[0] == 1).all()
-            steps.append(_through_line(*rebuild([pick(slope), pick(offset)], {variable: itself}), signs))
+            its_slope, its_offset = rebuild([pick(slope), pick(offset)], {variable: itself})
+            steps.append(_through_line(its_slope, its_offset, signs))
             moves &= pick(pt.neq(probe.fixed(slope), 0))
             directions = {one * other for one in directions for other in signs}
             pick = _then(pick, partial(_take, element) if source.ndim else pt.as_tensor)
@@ -104,16 +109,9 @@ def _as_links(node: Any, inputs: list[Tensor], variable: Tensor, probe: Probe) -
     op = type(getattr(node.op, "scalar_op", None))
     if op is scalar.Erfc:
         return 1 - pt.erf(inputs[0])
-    powers = {
-        scalar.Sqr: 2.0,
-        scalar.Sqrt: 0.5,
-        scalar.Reciprocal: -1.0,
-        scalar.TrueDiv: -1.0,
-        scalar.Pow: None,
-    }
-    if op not in powers:
+    if op not in _POWERS:
         return None
-    base, power = inputs if op is scalar.Pow else (inputs[-1], powers[op])
+    base, power = inputs if op is scalar.Pow else (inputs[-1], _POWERS[op])
     if variable not in ancestors([base, pt.as_tensor(power)]) or probe.signs(base) != {1}:
         return None
     raised = pt.exp(power * pt.log(base.astype("float64")))
@@ -122,12 +120,18 @@ def _as_links(node: Any, inputs: list[Tensor], variable: Tensor, probe: Probe) -
 
 def _moving(output: Tensor, variable: Tensor, elements: np.ndarray | None, probe: Probe) -> dict[Tensor, Any]:
     """Each tensor that moves with the elements, and which of its entries do."""
-    floats = [each for each in dependents([variable], [output]) if each.dtype.startswith("float")]
-    marked = np.nan if elements is None else np.where(elements, np.nan, 1.0)
-    values = probe.values(floats, replaced={variable: probe.fixed(variable) * marked})
-    return {
-        each: np.isnan(value) for each, value in zip(floats, values, strict=True) if np.isnan(value).any()
-    }
+    changing = dependents([variable], [output])
+    if any(each.dtype == "bool" for each in changing):
+        raise _NotInvertible  # it picks among formulas
+    floats = [each for each in changing if each.dtype.startswith("float")]
+    marked = probe.fixed(variable) * (np.nan if elements is None else np.where(elements, np.nan, 1.0))
+    values = probe.values(rebuild(floats, {variable: marked}, _both_branches))
+    return {each: np.isnan(at) for each, at in zip(floats, values, strict=True) if np.isnan(at).any()}
+
+
+def _both_branches(node: Any, inputs: list[Tensor]) -> Tensor | None:
+    is_switch = isinstance(getattr(node.op, "scalar_op", None), scalar.Switch)
+    return (0 * inputs[0] + inputs[1] + inputs[2]).astype(node.outputs[0].dtype) if is_switch else None
 
 
 def _source(node: Tensor, variable: Tensor, moving: dict[Tensor, Any]) -> Tensor:
@@ -142,11 +146,11 @@ def _source(node: Tensor, variable: Tensor, moving: dict[Tensor, Any]) -> Tensor
             return frozenset([each])
         is_product = type(op).__name__ in _PRODUCTS and sum(moved) == 1
         if not (isinstance(op, _SUMS + _REARRANGING) or is_product) or (op == scalar.true_div and moved[1]):
-            raise NotInvertible
+            raise _NotInvertible
         return frozenset().union(*(sources(one) for one in each.owner.inputs if one in moving))
 
     if node not in moving or len(found := sources(node)) != 1:
-        raise NotInvertible
+        raise _NotInvertible
     return next(iter(found))
 
 
@@ -184,8 +188,9 @@ def _line(node: Tensor, source: Tensor, moving: dict[Tensor, Any], probe: Probe)
     numbers, fixed = pt.arange(ones.size).reshape(shape), probe.fixed(slope)
     element = pt.round(probe.fixed(change(numbers)) / pt.switch(pt.eq(fixed, 0), 1.0, fixed)).astype("int64")
     element, direction = pt.clip(element, 0, ones.size - 1), scattered(shape, 0)
-    if not np.allclose(*probe.values([change(direction), slope * direction.ravel()[element]]), atol=0):
-        raise NotInvertible  # a value moves with several elements
+    seen, expected = probe.values([change(direction), slope * direction.ravel()[element]])
+    if probe.has_branches(slope) or not np.allclose(seen, expected, atol=0):
+        raise _NotInvertible  # a value moves with several elements, or with one that varies
     return slope, offset, element
 
 

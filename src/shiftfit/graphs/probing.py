@@ -9,6 +9,7 @@ from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable as Tensor
 from pytensor.tensor.sharedvar import TensorSharedVariable
 
+from shiftfit.graphs.asking import dependents
 from shiftfit.graphs.evaluating import NumpyFunction, evaluate, shape_of
 from shiftfit.graphs.rewriting import rebuild
 
@@ -45,6 +46,12 @@ class Probe:
             [values] = self.values([tensor], {v: -self._arbitrary[v] for v in negated})
             seen |= {sign for sign in (1, -1) if (sign * values > 0).any()}
         return seen
+
+    def has_branches(self, tensor: Tensor) -> bool:
+        """Whether its very form changes with the variables, through a comparison or a discrete one."""
+        changing = dependents(variables := list(self._arbitrary), [tensor])
+        used = changing.intersection(ancestors([tensor], blockers=variables))
+        return any(each.dtype == "bool" or (each in variables and "int" in each.dtype) for each in used)
 
     def separate_elements(self, output: Tensor, variable: Tensor) -> np.ndarray:
         """Elements of which no two move the same value. Those that raise the most values come first."""
