@@ -42,7 +42,9 @@ def test_a_change_confined_to_one_inner_file_runs(tmp_path, own_cache):
     shutil.copytree(ROOT / "src", tmp_path / "src")
     newton = tmp_path / "src/shiftfit/solvers/newton.py"
     newton.write_text(newton.read_text("utf-8").replace("range(_MOST_STEPS)", "range(0)"), "utf-8")
-    assert np.isnan(run(FIT, own_cache, PYTHONPATH=str(tmp_path / "src"))).all()
+    error = FIT.replace("'map'", "'se'")  # which no other search than Newton's gives
+    assert run(error, own_cache) == pytest.approx([SCALE / np.sqrt(4 * len(Y))])
+    assert np.isnan(run(error, own_cache, PYTHONPATH=str(tmp_path / "src"))).all()
 
 
 def test_files_that_were_cut_short_are_rewritten(tmp_path, own_cache):

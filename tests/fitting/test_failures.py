@@ -36,9 +36,9 @@ def listening():
 def vector_model():
     """Not for a chart, so `pm.sample` runs."""
     with pm.Model() as model:
-        alpha = pm.Uniform("alpha", 0, 600, shape=2)
+        alpha = pm.Uniform("alpha", 0, 600, shape=6)
         pm.Deterministic("apart", alpha[1] - alpha[0])
-        sf.ShiftedWeibull("rt", gamma=2, beta=100, alpha=alpha[np.arange(60) % 2], observed=Y)
+        sf.ShiftedWeibull("rt", gamma=2, beta=100, alpha=alpha[np.arange(60) % 6], observed=Y)
     return model
 
 
@@ -112,7 +112,7 @@ def test_saving_to_a_full_disk_gives_one_line_and_leaves_no_file(tmp_path):
 def test_both_samplers_take_var_names_and_no_tuning_and_are_recorded(sampler):
     with model_of(Y) if sampler == "charted nutpie" else vector_model() as model:
         pm.Deterministic("later", model["alpha"] + 1)
-    result = sf.sample(model, var_names=["later"], tune=0, draws=200, **QUIET)
+    result = sf.sample(model, var_names=["later"], tune=0, draws=200, target_accept=0.8, **QUIET)
     assert (list(result["posterior"].data_vars), result.attrs["sampler"]) == (["later"], sampler)
     assert {"status", "reason", "divergences"} <= set(sf.summary(result))
     stored = result["family_parameters"]["alpha"].values

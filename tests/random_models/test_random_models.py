@@ -10,8 +10,8 @@ from random_models.shifts import by_variable
 from random_models.space import Space
 
 CHEAP_FORMS = [0, 26, 54, 66]  # exact, censored, by quadrature, and tied
-# Two peaks under a moving bound, a peak beside two poles, and contaminants on both sides of a value.
-ONCE_WRONG = [(50, 10, "mode"), (36, 12, "mode"), (78, 11, "posterior")]
+# Two peaks under a moving bound, a peak beside two poles, and contaminants with a plain shift and with a product.
+ONCE_WRONG = [(50, 10, "mode"), (36, 12, "mode"), (78, 11, "posterior"), (86, 11, "mode")]
 
 
 @pytest.mark.parametrize("form", CHEAP_FORMS)

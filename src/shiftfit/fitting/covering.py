@@ -15,6 +15,7 @@ from shiftfit.solvers.contaminated_atlas import charts_by_stretch
 
 _WORTH_A_VISIT = np.log(100)  # a peak with a hundredth of the highest one's mass
 _TOO_LOW = 10.0  # in log density, whatever its width, which is misjudged at a kink
+_OUT_OF_RANGE, _SHARE_OUT, _POINTS_A_CHART = 1e100, 0.05, 1024
 
 
 def charts(batch: Batch) -> list[Chart] | Improper:
@@ -29,7 +30,12 @@ def charts(batch: Batch) -> list[Chart] | Improper:
         found = charts_by_stretch(problem, axis, batch.event_limits()[0], starts.others(batch))
     if isinstance(found, Improper) and not _can_be_improper(batch, found):
         return _by_mixture(batch, [])
-    return found
+    is_doubtful = (
+        not isinstance(found, Improper)
+        and len(found) > 1
+        and not prior_shapes.are_proper(batch.objective.model)
+    )
+    return (is_doubtful and _out_of_range(batch, found)) or found
 
 
 def integrate(
@@ -47,6 +53,13 @@ def _by_mixture(batch: Batch, charts: list[Chart]) -> list[Chart]:
     if batch.objective.size > mixture.MOST_PARAMETERS:
         return []
     return mixture.fit(problem := batch.problem(), charts, atlas.highest_peaks(problem, starts.others(batch)))
+
+
+def _out_of_range(batch: Batch, charts: Any) -> Improper | None:
+    """Normals follow a mass that never falls away until the numbers overflow."""
+    points, logs = quadrature.weighted_points(batch.problem(), charts, _POINTS_A_CHART)
+    shares = np.exp(logs - np.logaddexp.reduce(logs)) @ (np.abs(points) > _OUT_OF_RANGE)
+    return Improper(int(shares.argmax()), upwards=True) if shares.max() > _SHARE_OUT else None
 
 
 def _can_be_improper(batch: Batch, seen: Improper) -> bool:

@@ -22,7 +22,8 @@ _NEARLY_NONE = 1e-3  # of a part of the ex-Gaussian, which has a corner where th
 def are_needed(batch: Batch) -> bool:
     """For a mode. Not where the scan along the shift finds every peak: for one bounded shift, under gentle priors."""
     objective = batch.objective
-    is_plain = objective.scalar_shift is not None or not batch.parameters["bounded"].any()
+    is_fixed = not graphs.is_random(*(each.law.shift for each in objective.likelihoods))
+    is_plain = objective.scalar_shift is not None or is_fixed
     return not (_has_edges(batch) and is_plain and len(objective.role_names) > 2) or bool(
         objective.uneven_priors
     )
