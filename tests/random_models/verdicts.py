@@ -163,8 +163,12 @@ def _against_peak(density, landscape, point):
 
 
 def _against_rise(density, landscape):
-    if landscape.peaks and landscape.peaks[0][0] > landscape.near_pole - _DWARFED:
-        return _a_peak(density, landscape.peaks[0])
+    # A search also stops where a bounded family's scale has all but vanished, although the density still rises.
+    true = [
+        p for p in landscape.peaks if not (density.family.bounded and 0 < p[1][1] < 1e-5 * density.sizes[1])
+    ]
+    if true and true[0][0] > landscape.near_pole - _DWARFED:
+        return _a_peak(density, true[0])
     return "" if landscape.rises_without_end else "there is no pole, and nothing runs away"
 
 

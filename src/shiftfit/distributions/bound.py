@@ -210,7 +210,8 @@ def smallest_by_element(prior: Tensor, limit: Tensor, pick: Any) -> Tensor:
     limit, element = map(pt.flatten, pt.broadcast_arrays(limit, picked))
     if table is not None:
         padded = pt.concatenate([limit, np.array([np.inf])])
-        return padded[table[pt.arange(count), pt.argmax(-padded[table], axis=1)]].reshape(shape)
+        columns = pt.argmax(-padded[table].reshape((count, -1)), axis=1)
+        return padded[table[pt.arange(0, table.size, table.size // count) + columns]].reshape(shape)
     # Sorted by element and then by limit, each element's first entry is its smallest.
     by_limit = pt.argsort(limit)
     order = by_limit[pt.argsort(element[by_limit] * limit.size + pt.arange(limit.size))]
@@ -231,4 +232,4 @@ def _rows_by_element(picked: Tensor, limit: Tensor, count: Tensor) -> Tensor | N
         return None
     table = np.full((count, sizes.max()), len(element))
     table[np.arange(sizes.max()) < sizes[:, None]] = order
-    return pt.as_tensor(table)
+    return pt.as_tensor(table.ravel())  # as a matrix, its shape would be compiled into a kernel

@@ -15,6 +15,7 @@ from shiftfit.solvers.contaminated_atlas import charts_by_stretch
 
 _WORTH_A_VISIT = np.log(100)  # a peak with a hundredth of the highest one's mass
 _TOO_LOW = 10.0  # in log density, whatever its width, which is misjudged at a kink
+_UNEVEN = 16  # times the mean weight; under a chart that fits, the heaviest point has 2 to 8
 _OUT_OF_RANGE, _SHARE_OUT, _POINTS_A_CHART = 1e100, 0.05, 1024
 
 
@@ -43,10 +44,14 @@ def integrate(
 ) -> tuple[list[Chart], quadrature.Integral]:
     """`quadrature.integrate` on the kernel of this order, and on other charts if these fall short."""
     problem, settings = batch.problem(order), (quantities, fewest, tolerance)
-    tried = [(charts, quadrature.integrate(problem, charts, *settings))]
-    if tried[0][1].error > tolerance and (others := _by_mixture(batch, charts)):
-        tried.append((others, quadrature.integrate(problem, others, *settings)))
-    return min(tried, key=lambda each: each[1].error)
+    integral = quadrature.integrate(problem, charts, *settings)
+    # A very heavy point shows a region that the charts neglect, and then the error is not to be believed.
+    is_uneven = integral.log_weights.max() - integral.log_evidence > np.log(_UNEVEN * len(charts))
+    if (is_uneven or integral.error > tolerance) and (others := _by_mixture(batch, charts)):
+        again = quadrature.integrate(problem, others, *settings)
+        if is_uneven or again.error < integral.error:
+            return others, again
+    return charts, integral
 
 
 def _by_mixture(batch: Batch, charts: list[Chart]) -> list[Chart]:

@@ -20,8 +20,9 @@ from pytensor.tensor.math import Sum
 from pytensor.tensor.shape import Reshape
 from pytensor.tensor.subtensor import AdvancedIncSubtensor, IncSubtensor
 
-from shiftfit.graphs.asking import SELECTIONS, dependents, select_like, selected_from
-from shiftfit.graphs.evaluating import shape_of
+from shiftfit.graphs.asking import SELECTIONS, dependents, is_random, select_like, selected_from
+from shiftfit.graphs.evaluating import evaluate, shape_of
+from shiftfit.graphs.fingerprints import is_self_contained
 from shiftfit.graphs.probing import Probe, scattered
 from shiftfit.graphs.rewriting import rebuild
 
@@ -79,7 +80,7 @@ def _invert(output: Tensor, variable: Tensor, elements: Any, itself: Tensor, pro
             signs, is_intercept = probe.signs(slope), is_intercept and (probe.values([slope])[0] == 1).all()
             its_slope, its_offset = rebuild([pick(slope), pick(offset)], {variable: itself})
             steps.append(_through_line(its_slope, its_offset, signs))
-            moves &= pick(pt.neq(probe.fixed(slope), 0))
+            moves = _folded(moves & pick(pt.neq(probe.fixed(slope), 0)))
             directions = {one * other for one in directions for other in signs}
             pick = _then(pick, partial(_take, element) if source.ndim else pt.as_tensor)
         if source is variable:
@@ -183,15 +184,21 @@ def _line(node: Tensor, source: Tensor, moving: dict[Tensor, Any], probe: Probe)
 
         return part(node)
 
-    slope = change(np.float64(1))
+    slope = _folded(change(np.float64(1)))
     [offset] = rebuild([node], {source: 0 * ones if mask.all() else pt.switch(mask, 0.0, source)})
     numbers, fixed = pt.arange(ones.size).reshape(shape), probe.fixed(slope)
     element = pt.round(probe.fixed(change(numbers)) / pt.switch(pt.eq(fixed, 0), 1.0, fixed)).astype("int64")
-    element, direction = pt.clip(element, 0, ones.size - 1), scattered(shape, 0)
+    element, direction = _folded(pt.clip(element, 0, ones.size - 1)), scattered(shape, 0)
     seen, expected = probe.values([change(direction), slope * direction.ravel()[element]])
     if probe.has_branches(slope) or not np.allclose(seen, expected, atol=0):
         raise _NotInvertible  # a value moves with several elements, or with one that varies
     return slope, offset, element
+
+
+def _folded(tensor: Tensor) -> Tensor:
+    """As numbers, unless it can change. Every copy of the bound would otherwise carry its whole derivation."""
+    can_change = is_random(tensor) or not is_self_contained([tensor])
+    return tensor if can_change else pt.constant(evaluate(tensor)[0])
 
 
 def _through_line(slope: Tensor, offset: Tensor, signs: set[int]) -> Callable[..., Any]:

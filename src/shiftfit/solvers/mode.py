@@ -53,7 +53,7 @@ def _find_modes(problem: Problem, states: Any, effort: int, modes: Modes) -> Non
         search, on_kink = start(problem, group, states[group], False), modes.on_kink[group]
         status, merit = _search(search, effort, trail, on_kink)
         if status <= AT_MINIMUM and _ran_away(search):
-            status, merit = RUNAWAY, merit - profile.HOPELESS
+            status, merit = _kind_of_rise(search, merit)
         if status <= AT_MINIMUM and effort != SINGLE_PEAK and not _pin_rough(search, on_kink):
             status = FAILED
         for i in range(
@@ -161,6 +161,18 @@ def _ran_away(search: Search) -> bool:
         if is_at_wall(state) and not (state.active or state.held or has_levelled):
             return True
     return False
+
+
+@inner
+def _kind_of_rise(search: Search, height: float) -> tuple[int, float]:
+    """Shifts that slid to their minima together have found a pole, whose height is read at its foot."""
+    keep_from_poles(search, True)
+    status = RUNAWAY
+    for i in range(len(search.states)):
+        state = search.states[i]
+        if state.bounded and state.x < state.floor and not state.held:
+            state.x, status = state.floor, MOVING_POLE
+    return status, (climb(search, COARSE) if status == MOVING_POLE else height) - profile.HOPELESS
 
 
 @inner
