@@ -12,10 +12,10 @@ from random_models.space import Space
 CHEAP_FORMS = [0, 26, 54, 66]  # exact, censored, by quadrature, and tied
 # Two peaks under a moving bound, a peak beside two poles, and contaminants with a plain shift and with a product.
 ONCE_WRONG = [(50, 10, "mode"), (36, 12, "mode"), (78, 11, "posterior"), (86, 11, "mode")]
-ONCE_WRONG += [
-    (55, 9, "posterior"),
-    (59, 4, "mode"),
-]  # a chart that neglects a region; two shifts that slide together
+# A chart that neglects a region, and two shifts that slide together.
+ONCE_WRONG += [(55, 9, "posterior"), (59, 4, "mode")]
+# Two peaks along a second ridge, four under one chart, and a kink under a moving edge.
+ONCE_WRONG += [(65, 2, "mode"), (82, 2, "posterior"), (85, 6, "mode")]
 
 
 @pytest.mark.parametrize("form", CHEAP_FORMS)

@@ -39,6 +39,12 @@ def charts(batch: Batch) -> list[Chart] | Improper:
     return (is_doubtful and _out_of_range(batch, found)) or found
 
 
+def has_several_peaks(batch: Batch) -> bool:
+    """One chart may cover them all well enough for a lattice, but a chain still crosses between them too seldom."""
+    is_suspect = bool(batch.objective.uneven_priors)
+    return is_suspect and len(atlas.highest_peaks(batch.problem(), starts.others(batch))) > 1
+
+
 def integrate(
     batch: Batch, order: int, charts: list[Chart], quantities: Any, fewest: int, tolerance: float
 ) -> tuple[list[Chart], quadrature.Integral]:

@@ -43,7 +43,7 @@ def modes(
         status[(status == mode.AT_MINIMUM) & ~others.any(axis=1)] = mode.RUNAWAY
     missing = status > mode.AT_MINIMUM
     point[missing], root[missing] = np.nan, np.nan
-    at_mode, errors = batch.report(point[:, None]), _standard_errors(batch, point, root)
+    at_mode = batch.report(point[:, None])
     for values in at_mode.values():
         values[missing] = np.nan
     reasons = np.array(_REASONS, object)[status]
@@ -53,6 +53,9 @@ def modes(
         reasons[kinked] = [f"{reason} {_ON_A_KINK}".strip() for reason in reasons[kinked]]
         on_cusp = kinked[batch.take(kinked).distance_to_cusp(point[kinked]) < _TOUCHING]
         status[on_cusp], reasons[on_cusp] = mode.AT_MINIMUM, _ON_A_CUSP
+        # Holding a gap does not hold its variable on a prior's kink, as the edge moves with the others.
+        root[(on_kink & batch.parameters["coupled"]).any(axis=1) & (status <= mode.AT_BOUND)] = 0.0
+    errors = _standard_errors(batch, point, root)
     if (shift := objective.scalar_shift) is not None:
         values, anchors = at_mode[shift.rv.name][:, 0], batch.parameters["anchor"][:, shift.place.start]
         at_zero = (status == mode.AT_BOUND) & (np.abs(values) <= _ROUNDINGS * bound.ROUNDING * anchors)

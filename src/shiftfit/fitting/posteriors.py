@@ -66,7 +66,8 @@ def nuts_posterior(batch: Batch, seed: np.random.SeedSequence, **options: Any) -
     if isinstance(atlas := covering.charts(batch), Improper) or not atlas:
         return statuses.uncharted(batch.objective.model, bool(atlas))
     number, shape = int(seed.generate_state(1)[0]), (options["chains"], options["draws"])
-    fitted = _from_lattice(batch, atlas, shape, number) if len(atlas) > 1 else None
+    has_peaks = len(atlas) > 1 or covering.has_several_peaks(batch)
+    fitted = _from_lattice(batch, atlas, shape, number) if has_peaks else None
     if fitted is None:
         fitted = (_charted if nutpie.is_as_expected() else _by_pymc)(batch, atlas[0], number, **options)
         searched = {each.rv.name: fitted["posterior"][each.rv.name][0] for each in batch.objective.variables}

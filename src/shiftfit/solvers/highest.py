@@ -8,6 +8,7 @@ from shiftfit.solvers.mode import Modes
 
 _HIGHER = 1e-4  # in log density, for another peak to count as one
 _TO_A_CORNER = 1.0  # what a climb that stopped short of the data may still gain on the way to a corner
+_SAME_HEIGHT, _ALONG_A_RIDGE = 1e-3, 3.0  # within which a climb found the same peak; and what a scan may gain
 
 
 def improve(problem: Problem, modes: Modes, starts: np.ndarray | None, is_rough: bool = False) -> Modes:
@@ -15,11 +16,16 @@ def improve(problem: Problem, modes: Modes, starts: np.ndarray | None, is_rough:
     if starts is not None:
         found = peaks.climb_from(problem, starts, for_posterior=False)
         found = peaks.hop(problem, found) if is_rough else found
-        for inside, slack in ((True, 0.0), (False, _TO_A_CORNER)):
-            heights = np.where(found.is_inside == inside, found.heights, -np.inf)
+        # The shift has been scanned along one ridge. A peak on another may have a higher one along its own.
+        is_rival = found.is_inside & (np.abs(found.heights - modes.merit[:, None]) > _SAME_HEIGHT)
+        for wanted, slack, effort in (
+            (found.is_inside, 0.0, mode.NEAREST_PEAK),
+            (is_rival, _ALONG_A_RIDGE, mode.SCAN),
+            (~found.is_inside, _TO_A_CORNER, mode.SCAN),
+        ):
+            heights = np.where(wanted, found.heights, -np.inf)
             groups = np.flatnonzero(heights.max(axis=1) + slack > modes.merit + _HIGHER)
-            points = found.points[groups, heights[groups].argmax(axis=1)]
-            others = _from(problem.take(groups), points, mode.NEAREST_PEAK if inside else mode.SCAN)
+            others = _from(problem.take(groups), found.points[groups, heights[groups].argmax(axis=1)], effort)
             modes.put(groups, others, (others.status != mode.FAILED) & _beats(others, modes, groups))
     # Where several parameters stand on kinks, the way up may run along one kink across their axes.
     kinked = modes.on_kink.sum(axis=1) + problem.parameters["coupled"].any(axis=1) > 1
