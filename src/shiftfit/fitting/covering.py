@@ -30,7 +30,7 @@ def charts(batch: Batch) -> list[Chart] | Improper:
     else:
         found = charts_by_stretch(problem, axis, batch.event_limits()[0], starts.others(batch))
     if isinstance(found, Improper) and not _can_be_improper(batch, found):
-        return _by_mixture(batch, [])
+        found = _by_mixture(batch, [])
     is_doubtful = (
         not isinstance(found, Improper)
         and len(found) > 1
@@ -74,11 +74,15 @@ def _out_of_range(batch: Batch, charts: Any) -> Improper | None:
 
 
 def _can_be_improper(batch: Batch, seen: Improper) -> bool:
-    """Under proper priors that takes an infinite likelihood: exact values, and a gap or a width that vanishes."""
+    """A gap or a width that vanishes holds endless mass only where exact values tie. Else it takes the priors."""
     objective, parameter = batch.objective, batch.parameters[0, seen.parameter]
     shrinks = not seen.upwards and (parameter["bounded"] or parameter["positive"])
-    is_exact = any(each.observation.resolution is None for each in objective.likelihoods)
-    return bool(shrinks and is_exact) or not prior_shapes.are_proper(objective.model)
+    if shrinks and any(each.observation.resolution is None for each in objective.likelihoods):
+        limits = (limits := batch.event_limits())[limits < np.inf]
+        if len(objective.likelihoods) > 1 or len(np.unique(limits)) < len(limits):
+            return True
+    # Where a line touches two values at once, the density rises along a gap although the mass does not.
+    return not ((shrinks and parameter["coupled"]) or prior_shapes.are_proper(objective.model))
 
 
 def missed_peak(model: pm.Model, size: int, draws: xr.Dataset) -> str:

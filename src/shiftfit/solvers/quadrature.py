@@ -169,7 +169,7 @@ def _log_visits(problem: Problem, chart: Chart, points: np.ndarray, rule: Rule) 
     """The log density of a chart's lattice at some points."""
     scores, (width, growth) = scores_of(chart, points), _LONG_TAILS if rule.long_tails else _USUAL_TAILS
     volumes = log_densities(problem._replace(kernel=0), chart, scores)[1]
-    with np.errstate(invalid="ignore"):
+    with np.errstate(all="ignore"):  # a point far outside the chart lands on the cube's face
         spacing = _scores(1 / (1 + np.exp(-np.arcsinh(scores * growth / width) / growth)), rule)[1]
         return np.where(np.isfinite(volumes), -volumes - spacing, -np.inf)
 
