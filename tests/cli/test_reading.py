@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import public_path
 
-from shiftfit.cli import cells, reading, trials
+from shiftfit.cli import cells, trials
 from shiftfit.cli.main import parser
+from shiftfit.cli.reading import limits
 
 CLEAN = "who,rt\n007,0.412\n007,1.204\n7,0.398\nZoë,0.5\nZoë,0.61\n"
 TABLE = pd.DataFrame({"who": ["007", "007", "7", "Zoë", "Zoë"], "rt": [0.412, 1.204, 0.398, 0.5, 0.61]})
@@ -104,7 +105,7 @@ def test_what_cannot_be_read_is_named(tmp_path, text, message):
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with open(tmp_path / "huge.csv", "wb") as sparse:
-        sparse.truncate(reading.MOST_BYTES + 1)
+        sparse.truncate(limits.MOST_BYTES + 1)
     with pytest.raises(ValueError, match="the limit is"):
         load(tmp_path / "huge.csv", "--column", "rt")
 

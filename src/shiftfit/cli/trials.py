@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from shiftfit.cli import cells, reading
+from shiftfit.cli.reading import headers
 from shiftfit.data.options import KINDS
 
 MOST_GROUPS = 1_000_000  # whose table is some hundred megabytes of text
@@ -110,13 +111,13 @@ def _one_file(
         path, flags.column, {"tab": "\t", "\\t": "\t"}.get(flags.separator, flags.separator), flags.sheet
     )
     blank, totals = _blank_and_totals(
-        table, table.iloc[:, reading.position(list(table.columns), flags.column, path)]
+        table, table.iloc[:, headers.position(list(table.columns), flags.column, path)]
     )
-    if "file" not in map(reading.key, table.columns):
+    if "file" not in map(headers.key, table.columns):
         table = table.assign(file=title)
     trials.read += len(table)
     trials.frame = pd.DataFrame(
-        {name: table.iloc[:, reading.position(list(table.columns), name, path)] for name in names}
+        {name: table.iloc[:, headers.position(list(table.columns), name, path)] for name in names}
     )
     trials.leave_out(blank, "blank")
     trials.leave_out(totals[~blank], "with totals, at the foot of the table")
@@ -145,7 +146,7 @@ def _blank_and_totals(table: pd.DataFrame, times: pd.Series) -> tuple[np.ndarray
         blank[blank] = cells.as_text(table.iloc[blank, i]) == ""
     totals, filled = np.zeros(len(table), bool), np.flatnonzero(~blank)
     foot = [
-        row for row in filled[-3:] if {reading.key(cell).rstrip(":") for cell in table.iloc[row]} & _TOTALS
+        row for row in filled[-3:] if {headers.key(cell).rstrip(":") for cell in table.iloc[row]} & _TOTALS
     ]
     if foot and foot[0] > filled[0]:
         # A stimulus may be the word "mean". A row of totals also holds the total, or lacks what trials have.
