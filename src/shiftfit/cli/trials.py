@@ -1,6 +1,7 @@
 """From the command's files and flags to the trials that are fitted, with an account of every row."""
 
 import argparse
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,13 +11,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shiftfit.cli import cells, reading
+from shiftfit.cli import cells, gaps, reading
 from shiftfit.cli.reading import headers
+from shiftfit.cli.reading.special_cells import NOT_CALCULATED, Coded
 from shiftfit.data.options import KINDS
 
 MOST_GROUPS = 1_000_000  # whose table is some hundred megabytes of text
 _DECIMAL = {"point": ".", "comma": ","}
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
+_GAP = "\0gap"  # a column for why a row lacks a value, under a name that no flag can hold
 
 
 @dataclass
@@ -26,10 +29,21 @@ class Trials:
     read: int = 0
     left_out: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    # A column that was read as durations (True), and one that was read as numbers.
+    written_as_durations: dict[bool, str] = field(default_factory=dict)
 
     def leave_out(self, where: Any, why: str) -> None:
         self.left_out[why] += int(np.sum(where))
         self.frame = self.frame[~np.asarray(where)]
+
+    def leave_out_by_cause(self, causes: pd.Series) -> None:
+        """`causes` has one for each row that goes."""
+        self.left_out.update(causes.tolist())
+        self.frame = self.frame.drop(causes.index)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
 
     def account(self) -> list[str]:
         times, left_out = self.frame[self.options["column"]], +self.left_out
@@ -50,19 +64,18 @@ def load(flags: argparse.Namespace, labels: Sequence[str] = (), predictors: Sequ
         raise ValueError("--allow-nonpositive cannot go with a preset, under which times are above 0.")
     conditions = _conditions(flags.keep)
     extras = [name for name in (flags.censored, flags.interval_end) if name]
-    names = list(dict.fromkeys([column, *by, *labels, *predictors, *conditions, *extras]))
-    trials = Trials()
+    used = list(dict.fromkeys([column, *by, *labels, *predictors, *extras]))
+    trials, hints = Trials(), list[str]()
     if len({path.resolve() for path in flags.files}) < len(flags.files):
         raise ValueError("A file is named twice, and its trials would count twice.")
     short = len({path.name for path in flags.files}) == len(flags.files)
     parts = [
-        _one_file(path, path.name if short else str(path), names, conditions, flags, trials)
+        _one_file(path, path.name if short else str(path), used, conditions, flags, trials, hints)
         for path in flags.files
     ]
     trials.frame = pd.concat(parts)
     if trials.frame.empty and conditions:
-        raise ValueError(f"No row is left after --keep. {' '.join(trials.notes[:1])}".strip())
-    trials.notes.clear()
+        raise ValueError(f"No row is left after --keep. {' '.join(hints[:1])}".strip())
 
     _leave_out_unusable_times(trials, flags)
     for name in dict.fromkeys([*by, *labels, *predictors]):
@@ -102,11 +115,17 @@ def load(flags: argparse.Namespace, labels: Sequence[str] = (), predictors: Sequ
 def _one_file(
     path: Path,
     title: str,
-    names: list[str],
+    used: list[str],
     conditions: dict[str, list[str]],
     flags: argparse.Namespace,
     trials: Trials,
+    hints: list[str],
 ) -> pd.DataFrame:
+    """The `used` columns of the rows that meet the conditions. `hints` gains what to say if none does."""
+
+    def where(row: Any) -> str:
+        return f"row {row} of {path.name}"
+
     table = reading.read(
         path, flags.column, {"tab": "\t", "\\t": "\t"}.get(flags.separator, flags.separator), flags.sheet
     )
@@ -117,27 +136,67 @@ def _one_file(
         table = table.assign(file=title)
     trials.read += len(table)
     trials.frame = pd.DataFrame(
-        {name: table.iloc[:, headers.position(list(table.columns), name, path)] for name in names}
+        {
+            name: table.iloc[:, headers.position(list(table.columns), name, path)]
+            for name in [*used, *conditions]
+        }
     )
     trials.leave_out(blank, "blank")
     trials.leave_out(totals[~blank], "with totals, at the foot of the table")
     for name, values in conditions.items():
-        texts = cells.as_text(trials.frame[name])
-        if not (wanted := cells.matching(texts, values, flags.case)).any() and len(texts):
-            trials.notes.append(
-                f'"{name}" has values such as {", ".join(each[:30] for each in texts.unique()[:6] if each)}.'
-            )
-        trials.leave_out(~wanted, f"without {name}={' or '.join(values)}")
-    decimal = _DECIMAL.get(flags.decimal)
-    frame = pd.DataFrame(
-        {
-            name: cells.as_numbers(each, decimal, lambda row: f"row {row} of {path.name}")
-            if name in (flags.column, flags.interval_end)
-            else cells.as_text(each)
-            for name, each in trials.frame.items()
-        }
-    )
+        column = trials.frame[name]
+        if not (wanted := cells.matching(column, values, flags.case)).any() and len(column):
+            texts = cells.as_text(column).replace(NOT_CALCULATED, "a formula with no stored value")
+            examples = ", ".join(each[:30] for each in texts.unique()[:6] if each)
+            hints.append(f'"{name}" has values such as {examples}.')
+        trials.leave_out_by_cause(gaps.causes(column[~wanted]))
+        trials.leave_out(~wanted[trials.frame.index], f"without {name}={' or '.join(values)}")
+    frame = pd.DataFrame({_GAP: pd.Series(index=trials.frame.index, dtype="str")})
+    for name in used:
+        gaps.refuse_errors(column := trials.frame[name], where)
+        causes = gaps.causes(column)
+        if name in (flags.column, flags.interval_end):
+            frame[name] = _times(column, title, where, flags, trials)
+        else:
+            frame[name] = _censoring(column, trials) if name == flags.censored else cells.as_text(column)
+        if name == flags.interval_end:  # a row needs no end
+            for cause in causes.unique():
+                trials.note(f"Rows {cause} were read as having nothing there.")
+        else:
+            frame[_GAP] = frame[_GAP].fillna(causes)
     return frame.rename(index=lambda row: f"{row} of {title}") if len(flags.files) > 1 else frame
+
+
+def _times(
+    column: pd.Series, title: str, where: cells.Where, flags: argparse.Namespace, trials: Trials
+) -> pd.Series:
+    times, are_durations = cells.as_times(column, _DECIMAL.get(flags.decimal), where)
+    if are_durations:
+        trials.note(f'"{column.name}" holds durations, which were read as hours.')
+    if cells.have_units(times).any():
+        (seen := trials.written_as_durations).setdefault(are_durations, f'"{column.name}" of {title}')
+        if len(seen) > 1:
+            raise ValueError(
+                f"{seen[True]} holds durations, but {seen[False]} holds numbers. Write all times in one way."
+            )
+    return times
+
+
+def _censoring(column: pd.Series, trials: Trials) -> pd.Series:
+    """SPSS's labels where they all name a kind of censoring, and otherwise its codes."""
+    coded = [cell for cell in dict.fromkeys(cells.of_kind(column, Coded)) if not cell.missing_as]
+    if all(str(cell.label).lower() in KINDS for cell in coded):
+        return cells.as_text(column)
+    for cell in coded:
+        kind = KINDS.get(str(cell.code).lower())
+        if kind == "none" and re.match(r"right|censor|suspen", str(cell.label), re.I):
+            raise ValueError(
+                f'In "{column.name}", 0 is labelled "{cell.label}", but --censored takes 1 for a censored row. '
+                "Recode the column."
+            )
+        if kind == "right":
+            trials.note(f'In "{column.name}", "{cell.label}" has the code 1, and was read as right-censored.')
+    return cells.as_text(cells.as_codes(column))
 
 
 def _blank_and_totals(table: pd.DataFrame, times: pd.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -146,13 +205,15 @@ def _blank_and_totals(table: pd.DataFrame, times: pd.Series) -> tuple[np.ndarray
         blank[blank] = cells.as_text(table.iloc[blank, i]) == ""
     totals, filled = np.zeros(len(table), bool), np.flatnonzero(~blank)
     foot = [
-        row for row in filled[-3:] if {headers.key(cell).rstrip(":") for cell in table.iloc[row]} & _TOTALS
+        row
+        for row in filled[-3:]
+        if {headers.key(text).rstrip(":") for text in cells.as_text(table.iloc[row])} & _TOTALS
     ]
     if foot and foot[0] > filled[0]:
         # A stimulus may be the word "mean". A row of totals also holds the total, or lacks what trials have.
-        numbers = pd.to_numeric(cells.as_text(times).str.replace(",", "."), errors="coerce").to_numpy(
-            float, na_value=np.nan
-        )
+        numbers = pd.to_numeric(
+            cells.as_text(cells.as_codes(times)).str.replace(",", "."), errors="coerce"
+        ).to_numpy(float, na_value=np.nan)
         above = numbers[: foot[0]][~np.isnan(numbers[: foot[0]])]
         fewest = min((cells.as_text(table.iloc[row]) != "").sum() for row in filled[filled < foot[0]][-20:])
         for row in foot:
@@ -187,6 +248,9 @@ def _leave_out_unusable_times(trials: Trials, flags: argparse.Namespace) -> None
             raise ValueError(
                 f"Row {row} is censored but has no time. Put the deadline there: leaving it out would bias the fit."
             )
+    gap = trials.frame.pop(_GAP)
+    trials.leave_out_by_cause(gap.dropna())
+    missing, nonpositive = missing[gap.isna()], nonpositive[gap.isna()]
     trials.leave_out(missing, "with no time")
     trials.leave_out(
         nonpositive[~missing],
