@@ -19,8 +19,9 @@ def read(path: Path, column: str, sheet_name: str | None) -> pd.DataFrame:
             limits.check_bytes(path, sum(part.file_size for part in archive.infolist()), "bytes unpacked")
             parts = archive.namelist()
     is_ods = "content.xml" in parts
-    source = xlsx.prepared(path) if parts and not is_ods else path
-    with load_workbook(source) as book:
+    copy = xlsx.prepared(path) if parts and not is_ods else None
+    # Given a path, calamine would trust the extension.
+    with copy or path.open("rb") as file, load_workbook(file) as book:
         names = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
         chosen = [
             name for name in names if sheet_name is None or headers.key(name) == headers.key(sheet_name)

@@ -26,8 +26,8 @@ _CELL_WITHOUT_ADDRESS = re.compile(rb'<(?:\w+:)?c(?=[\s>/])(?![^>]* r=")')
 _ADDRESS = re.compile(rb'(<(?:\w+:)?(?:c|mergeCell)\b[^>]*? (?:r|ref)=")([A-Z]{1,3})(\d+)(?::[A-Z]+(\d+))?')
 
 
-def prepared(path: Path) -> Path | io.BytesIO:
-    """The file itself, or a changed copy in memory."""
+def prepared(path: Path) -> io.BytesIO | None:
+    """A copy in memory, if anything had to change."""
     with zipfile.ZipFile(path) as archive:
         names, changed = archive.namelist(), {}
         # XlsxWriter stores 0 for every formula, and asks for them to be calculated on opening.
@@ -39,7 +39,7 @@ def prepared(path: Path) -> Path | io.BytesIO:
             if (new := _without_empty_columns(_with_formulas_marked(sheet, zeros_are_placeholders))) != sheet:
                 changed[name] = new
         if not changed:
-            return path
+            return None
         with zipfile.ZipFile(copy := io.BytesIO(), "w") as target:
             for name in names:
                 target.writestr(name, changed.pop(name) if name in changed else archive.read(name))
