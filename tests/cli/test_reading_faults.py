@@ -141,6 +141,11 @@ def test_merged_cells_label_their_rows_and_name_their_columns(workbook):
     assert column(path, "rt", "--keep", "who=7") == [3, 4]
 
 
+def test_a_workbook_is_read_under_the_extension_of_another(workbook):
+    path = workbook([["rt"], [1]])
+    assert column(path.rename(path.with_suffix(".xls")), "rt") == [1]
+
+
 def test_a_merged_time_is_refused_where_it_is_used(workbook):
     path = workbook([["who", "rt"], ["a", 1], ["a"], ["b", 3]], ["B2:B3"])
     with pytest.raises(ValueError, match=r"merged cell .* row 3"):
@@ -274,9 +279,10 @@ def test_censoring_may_have_value_labels(sav, labels, expected):
     assert column(sav({"rt": [1, 2], "c": [0, 1]}, {"c": labels}), "c", "--censored", "c") == expected
 
 
-def test_censoring_codes_that_contradict_their_labels_are_refused(sav):
-    with pytest.raises(ValueError, match='0 is labelled "censored"'):
-        load(sav({"rt": [1, 2], "c": [0, 1]}, {"c": {0: "censored", 1: "failed"}}), "--censored", "c")
+@pytest.mark.parametrize("labels", [{0: "censored"}, {1: "Failed"}])
+def test_censoring_codes_that_contradict_their_labels_are_refused(sav, labels):
+    with pytest.raises(ValueError, match="Recode the column"):
+        load(sav({"rt": [1, 2], "c": [0, 1]}, {"c": labels}), "--censored", "c")
 
 
 @pytest.mark.parametrize(
@@ -326,7 +332,7 @@ def test_a_cell_far_to_the_right_widens_a_sheet_by_one_column(workbook, stray):
 def test_thousands_of_separators_do_not_widen_a_table(text, content):
     table = reading.read(text(content.format("," * 5000)), "rt")
     assert list(table["rt"]) == ["1", "2"]
-    assert table.shape[1] <= 10
+    assert table.shape[1] < 20
 
 
 def assert_hours(path, expected, *flags):

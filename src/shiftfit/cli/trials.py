@@ -19,6 +19,11 @@ from shiftfit.data.options import KINDS
 MOST_GROUPS = 1_000_000  # whose table is some hundred megabytes of text
 _DECIMAL = {"point": ".", "comma": ","}
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
+# Labels that show a 0/1 column to mark events, and not censoring.
+_CONTRARY_LABELS = {
+    "none": "right|censor|suspen|alive|surviv",
+    "right": "event|fail|dead|died|death|uncensor",
+}
 _GAP = "\0gap"  # a column for why a row lacks a value, under a name that no flag can hold
 
 
@@ -189,10 +194,10 @@ def _censoring(column: pd.Series, trials: Trials) -> pd.Series:
         return cells.as_text(column)
     for cell in coded:
         kind = KINDS.get(str(cell.code).lower())
-        if kind == "none" and re.match(r"right|censor|suspen", str(cell.label), re.I):
+        if kind in _CONTRARY_LABELS and re.match(_CONTRARY_LABELS[kind], str(cell.label), re.I):
             raise ValueError(
-                f'In "{column.name}", 0 is labelled "{cell.label}", but --censored takes 1 for a censored row. '
-                "Recode the column."
+                f'In "{column.name}", "{cell.label}" has the code {int(kind == "right")}, but --censored takes 1 for a '
+                "censored row and 0 for an event. Recode the column."
             )
         if kind == "right":
             trials.note(f'In "{column.name}", "{cell.label}" has the code 1, and was read as right-censored.')
