@@ -7,6 +7,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 MOST_DRAWS = 500_000_000  # of each parameter, over all groups and chains: 4 GB
@@ -31,6 +32,16 @@ def in_words(labels: Mapping[str, Any]) -> list[str]:
     """Each group as "participant 3, digit 7", from each column's labels."""
     named = [[f"{name} {label}" for label in pd.Series(each).tolist()] for name, each in labels.items()]
     return [", ".join(parts) for parts in zip(*named, strict=True)] or ["all"]
+
+
+def in_figures(number: float, digits: int = 4) -> str:
+    """For reading: 3,903 and 0.2002, and powers of ten only for the very large and the very small."""
+    if not np.isfinite(number):
+        return "–" if np.isnan(number) else "∞" if number > 0 else "-∞"
+    if number and not 1e-5 < abs(number) < 1e9:
+        return f"{number:.{min(digits, 3)}g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
+    decimals = max(digits - 1 - int(np.floor(np.log10(abs(number) or 1))), 0)
+    return f"{number:,.{decimals}f}".rstrip("0").rstrip(".") if decimals else f"{number:,.0f}"
 
 
 def check_count(name: str, value: Any, least: int = 1) -> int:

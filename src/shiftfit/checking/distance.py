@@ -36,25 +36,29 @@ def measure(
     low = np.exp(of_each_value(family, "log_cdf", groups, parameters, begin))
     high = low if begin is end else np.exp(of_each_value(family, "log_cdf", groups, parameters, end))
     edges = groups.edges[[0, -1]] if pooled else groups.edges
-    table = _distances(low, high, end == np.inf, edges)
+    table = _distances(low, high, end == np.inf, np.array(groups.counts), edges)
     return Distances(table[0], table[1], table[2:4], table[4:])
 
 
 @outer
-def _distances(low: np.ndarray, high: np.ndarray, running: np.ndarray, edges: np.ndarray) -> np.ndarray:
+def _distances(
+    low: np.ndarray, high: np.ndarray, running: np.ndarray, counts: np.ndarray, edges: np.ndarray
+) -> np.ndarray:
     table, bins = np.full((6, len(edges) - 1), np.nan), np.empty((4, _POINTS + 1))
     angles = (np.arange(_POINTS) + 0.5) * np.pi / _POINTS
     grid = np.sin(angles / 2) ** 2, np.sin(angles)
     for group in range(len(edges) - 1):
         rows = slice(edges[group], edges[group + 1])
-        reach = _tally(low[rows], high[rows], running[rows], bins)
+        reach = _tally(low[rows], high[rows], running[rows], counts[rows], bins)
         if reach > 0:
-            _compare(bins, edges[group + 1] - edges[group], reach, grid, table[:, group])
+            _compare(bins, counts[rows].sum(), reach, grid, table[:, group])
     return table
 
 
 @inner
-def _tally(low: np.ndarray, high: np.ndarray, running: np.ndarray, bins: np.ndarray) -> float:
+def _tally(
+    low: np.ndarray, high: np.ndarray, running: np.ndarray, counts: np.ndarray, bins: np.ndarray
+) -> float:
     """Each bin's change in the level and the slope of the count so far, its events and its censored values.
 
     Returns the probability up to which events were watched for.
@@ -71,12 +75,12 @@ def _tally(low: np.ndarray, high: np.ndarray, running: np.ndarray, bins: np.ndar
     for i in range(len(low) if reach > 0 else 0):
         first = _bin(low[i] / reach)
         last = first if high[i] == low[i] else _bin(high[i] / reach)
-        slope = 0.0 if first == last else 1 / (high[i] - low[i])
+        slope = 0.0 if first == last else counts[i] / (high[i] - low[i])
         bins[0, first] -= slope * low[i]
-        bins[0, last] += 1 + slope * low[i]
+        bins[0, last] += counts[i] + slope * low[i]
         bins[1, first] += slope
         bins[1, last] -= slope
-        bins[2 + running[i], first if running[i] else last] += 1
+        bins[2 + running[i], first if running[i] else last] += counts[i]
     return reach
 
 
@@ -87,9 +91,9 @@ def _bin(share: float) -> int:
 
 
 @inner
-def _compare(bins: np.ndarray, count: int, reach: float, grid: Any, out: np.ndarray) -> None:
+def _compare(bins: np.ndarray, count: float, reach: float, grid: Any, out: np.ndarray) -> None:
     level = slope = spread = before = total = at_edge = weights = worst = worst_at_edge = 0.0
-    watched = at_risk = float(count)
+    watched = at_risk = count
     for point in range(_POINTS):
         expected = reach * grid[0][point]
         level, slope = level + bins[0, point], slope + bins[1, point]

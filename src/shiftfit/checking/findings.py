@@ -60,8 +60,9 @@ def of_late_values(groups: Groups, positions: np.ndarray, preset: Preset) -> str
 def of_early_values(
     family: Family, groups: Groups, positions: np.ndarray, shifts: np.ndarray, preset: Preset
 ) -> str:
-    one, noun = len(positions) == 1, "value" if preset.strays else "failure"
-    what = f"an isolated early {noun}" if one else f"{len(positions):,} isolated early {noun}s"
+    count, noun = int(groups.counts[positions].sum()), "value" if preset.strays else "failure"
+    one = count == 1
+    what = f"an isolated early {noun}" if one else f"{count:,} isolated early {noun}s"
     subject = "The shift" if family.BOUNDED else f"The location {shift_name(family)}"
     size = (
         f"Without {'it' if one else 'them'} that would be about {_about(shifts[1])}, not {_about(shifts[0])}."

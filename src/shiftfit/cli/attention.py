@@ -16,7 +16,7 @@ class Notice(NamedTuple):
     entries: list[tuple[str, str]]  # each group's label, and its sentences
 
 
-def _group_names(result: Result) -> list[str]:
+def group_names(result: Result) -> list[str]:
     return in_words(result.group_labels) if result.by else [""]
 
 
@@ -26,7 +26,7 @@ def of_checks(results: Sequence[Result]) -> list[Notice]:
     for diagnostics in (result.diagnostics for result in results if "finding" in result.diagnostics):
         for group in np.flatnonzero(diagnostics["finding"] != "").tolist():
             found[group] = diagnostics["check"][group], diagnostics["finding"][group]
-    names, ordered = _group_names(results[-1]), sorted(found.items())
+    names, ordered = group_names(results[-1]), sorted(found.items())
     by_label = {
         label: [(names[g], text) for g, (check, text) in ordered if check == label]
         for label in findings.LABELS
@@ -36,7 +36,7 @@ def of_checks(results: Sequence[Result]) -> list[Notice]:
 
 def of_statuses(results: Sequence[Result]) -> list[Notice]:
     """One for each reason, the commonest first."""
-    groups, names = dict[str, dict[str, str]](), _group_names(results[-1])
+    groups, names = dict[str, dict[str, str]](), group_names(results[-1])
     for result in results:
         reasons = result.diagnostics["reason"]
         said = result.diagnostics.get("finding", np.full(len(reasons), ""))

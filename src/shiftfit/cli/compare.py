@@ -10,7 +10,12 @@ from shiftfit.results.reader import Result
 
 
 def run(flags: argparse.Namespace) -> None:
-    names = list(dict.fromkeys(name.strip().lower() for name in flags.families.split(",")))
+    usual = [name for name in families.names() if families.get(name).BOUNDED or flags.preset != "lifetimes"]
+    names = (
+        list(dict.fromkeys(name.strip().lower() for name in flags.families.split(",")))
+        if flags.families
+        else usual
+    )
     outputs.check([flags.out], flags.files)
     loaded = trials.load(flags)
     if len([families.get(name) for name in names]) < 2:
@@ -18,8 +23,11 @@ def run(flags: argparse.Namespace) -> None:
 
     from shiftfit.results.leave_one_out import rankings
 
-    results = {name: fitting.fit(loaded, flags, family=name, method="quadrature") for name in names}
-    fitting.count_trimmed(loaded, Result(results[names[0]]))
+    results = {
+        name: fitting.fit(loaded, flags, family=name, priors=priors, method="quadrature")
+        for name, priors in _priors(flags.prior, names).items()
+    }
+    fitting.settle_account(loaded, Result(results[names[0]]), flags.preset == "lifetimes")
     with fitting.quiet():
         overall, groups = rankings(results)
     groups = groups.rename_axis(index={"model": "family"})
@@ -50,3 +58,28 @@ def run(flags: argparse.Namespace) -> None:
         )
     for name, result in results.items():
         screen.show_notices(attention.of_statuses([Result(result)]), name)
+
+
+def _priors(texts: list[str], names: list[str]) -> dict[str, dict[str, str]]:
+    """Each family's: those for a parameter that it has, and those written as `weibull.gamma`."""
+    if "flat" in map(str.lower, texts):
+        raise ValueError("compare needs posteriors, which flat priors do not give.")
+    priors: dict[str, dict[str, str]] = {name: {} for name in names}
+    for key, prior in sorted(
+        fitting.pairs(texts, "--prior", "alpha=0").items(), key=lambda pair: "." in pair[0]
+    ):
+        family, _, parameter = key.rpartition(".")
+        known = {
+            name: families.get(name).LABELS | {"contaminants": ""} for name in names if family in ("", name)
+        }
+        meanings = {name: labels[parameter] for name, labels in known.items() if parameter in labels}
+        if not meanings:
+            raise ValueError(f'--prior names "{key}", which none of {", ".join(names)} has.')
+        if len(set(meanings.values())) > 1:
+            example = f"{next(iter(meanings))}.{parameter}"
+            raise ValueError(
+                f'"{key}" differs in meaning between {" and ".join(meanings)}. Write it as {example}.'
+            )
+        for name in meanings:
+            priors[name][parameter] = prior
+    return priors

@@ -10,14 +10,14 @@ import pandas as pd
 import xarray as xr
 
 import shiftfit as sf
-from shiftfit.cli import attention, fitting, outputs, report, screen, trials
+from shiftfit.cli import answers, attention, fitting, outputs, report, screen, trials
 from shiftfit.declarations import terms
 from shiftfit.fitting.statuses import MOST_INTEGRATED
 from shiftfit.messages import check_probability
 from shiftfit.results.reader import Result
 
 _METHODS = ("map", "quadrature", "nuts")
-_FIGURES = ("fit", "groups", "shrinkage", "posterior", "pair")
+_FIGURES = ("weibull", "fit", "groups", "shrinkage", "posterior", "pair")
 _PATIENCE, _FOR_A_GROUP, _FOR_A_VALUE = 20.0, 3e-3, 4e-5  # in seconds, for a posterior on two cores
 # It takes so many times as long with costly formulas, and for each parameter past three.
 _IF_NOT_PLAIN, _FOR_A_PARAMETER = 4, 10
@@ -31,35 +31,34 @@ def run(flags: argparse.Namespace) -> None:
     outputs.check([flags.out, flags.report, *saved.values(), *images.values()], [*flags.files, flags.model])
     check_probability("--ci-prob", flags.ci_prob)
     effects = fitting.pairs(flags.effect, "--effect", "beta=C(distance)")
-    if flags.participant:
+    questions, at = answers.questions(flags), None
+    if flags.participant or effects:
         predictors = [name for text in effects.values() for name in terms.columns_of(text, flags.participant)]
-        loaded = trials.load(flags, [flags.participant], predictors)
-        results = fitting.fit_hierarchy(loaded, flags, effects, methods or ["nuts"])
-    elif effects:
-        raise ValueError("--effect needs --participant. To fit each condition by itself, use --by.")
+        loaded = trials.load(flags, list(filter(None, [flags.participant])), predictors)
+        at = answers.conditions(flags.at, loaded, list(dict.fromkeys(predictors)))
+        results = fitting.fit_effects(loaded, flags, effects, methods)
     else:
         loaded = trials.load(flags)
         settings = dict(family=flags.family, priors=fitting.priors(flags), model=fitting.declaration(flags))
         fit = partial(fitting.fit, loaded, flags, checks=flags.checks, **settings)
         results = {method: fit(method=method) for method in methods or ["map"]}
-        if not methods and flags.checks and settings["priors"] != "flat":
+        if not methods and flags.checks and "flat" not in map(str.lower, flags.prior):
             _add_posterior(results, fit, bool(flags.report), loaded.notes)
 
     read = list(map(Result, results.values()))
     result, summary = read[-1], sf.summary(*results.values(), ci_prob=flags.ci_prob)
-    fitting.count_trimmed(loaded, result)
+    asked, verdicts = answers.table(results, flags, questions, at), answers.threshold(loaded, flags, result)
+    fitting.settle_account(loaded, result, answers.are_lives(flags))
     if flags.out:
-        sizes = result.diagnostics.get("n", len(loaded.frame))
-        table = summary.assign(n=np.repeat(sizes, len(summary) // np.size(sizes)))
-        outputs.write_csv(outputs.flat(table), flags.out)
+        outputs.write_csv(_one_table(summary, result, asked, verdicts), flags.out)
     for method, path in _saved_names(flags.save, list(results)).items():
         outputs.write(path, results[method].to_netcdf(engine="h5netcdf"))
-    plots = _figures(results, summary, flags.ci_prob) if flags.figures or flags.report else {}
+    plots = _figures(results, summary, flags, at) if flags.figures or flags.report else {}
     for name in plots.keys() & images.keys():
         outputs.write(images[name], outputs.png(plots[name], dpi=150))
     advice = attention.better_family(result) if flags.report else ""
     if flags.report:
-        report.write(flags, loaded.account(), read, summary, plots, advice)
+        report.write(flags, loaded.account(), read, report.Tables(summary, asked, verdicts), plots, advice)
 
     # Printing comes last, so that a closed pipe costs no file.
     print(screen.printable("\n".join(loaded.account())))
@@ -67,10 +66,40 @@ def run(flags: argparse.Namespace) -> None:
     print("", *filter(None, [advice, result.attrs["priors"]]), "", sep="\n")
     screen.show_table(screen.population_rows(summary, result))
     screen.show_notices(attention.of_statuses(read))
+    if asked is not None:
+        screen.show_answers(asked, flags.bounds, flags.ci_prob)
+    if verdicts is not None:
+        screen.show_verdicts(verdicts)
     if flags.report:
         print(f"\nThe report is in {flags.report}.")
     if (summary["status"] == "invalid").all():
         raise ValueError("No group could be fitted.")
+
+
+def _one_table(summary: pd.DataFrame, result: Result, asked: Any, verdicts: Any) -> pd.DataFrame:
+    """The parameters and then the answers, each with what is known of its group."""
+    sizes = result.diagnostics.get(
+        "n", int(np.sum(result.observations.get("count", np.ones(len(result.rows)))))
+    )
+    rows = len(summary) // np.size(sizes)
+    table = summary.assign(n=np.repeat(sizes, rows))
+    if verdicts is not None:
+        named = verdicts.drop(columns="reason").rename(columns={"verdict": "threshold_verdict"})
+        table = table.assign(**{name: np.repeat(column.to_numpy(), rows) for name, column in named.items()})
+    flat = outputs.flat(table)
+    if asked is None:
+        return flat
+    more = outputs.flat(asked.rename_axis(index={"quantity": "parameter"}), taken=table.columns)
+    by, of_group = (
+        list(flat.columns[: len(result.by)]),
+        flat.filter(regex="^(posterior_)?status$|^check$|^n$"),
+    )
+    groups = pd.concat([flat[by], of_group], axis=1)[::rows]
+    more = more.merge(groups, on=by, how="left") if by else more.merge(groups, how="cross")
+    whole = pd.concat([flat, more], ignore_index=True)
+    labels = [*more.columns[: asked.index.nlevels - 1], "parameter"]
+    whole = whole.astype(dict.fromkeys(flat.select_dtypes("integer"), "Int64") | dict.fromkeys(by, object))
+    return whole[list(dict.fromkeys([*labels, *whole.columns]))]
 
 
 def _methods(flags: argparse.Namespace) -> list[str]:
@@ -105,7 +134,7 @@ def _seconds_for_posterior(mode: Result, size: int) -> float:
     """From the table's size alone, so that the same command always gives the same columns."""
     is_plain = mode.family.BOUNDED and not mode.observations.keys() & {"left", "interval_end", "low"}
     is_plain &= "resolution" not in mode.observations or mode.step_was_found
-    seconds = _FOR_A_GROUP * len(mode.diagnostics["n"]) + _FOR_A_VALUE * mode.diagnostics["n"].sum()
+    seconds = _FOR_A_GROUP * len(mode.diagnostics["n"]) + _FOR_A_VALUE * len(mode.rows)
     return seconds * (1 if is_plain else _IF_NOT_PLAIN) * _FOR_A_PARAMETER ** max(size - 3, 0)
 
 
@@ -116,12 +145,18 @@ def _saved_names(path: Path | None, methods: list[str]) -> dict[str, Path]:
     return {m: path if m == methods[-1] else path.with_suffix(f".{m}{path.suffix}") for m in methods}
 
 
-def _figures(results: dict[str, xr.DataTree], summary: pd.DataFrame, ci_prob: float) -> dict[str, Any]:
+def _figures(results: dict[str, xr.DataTree], summary: pd.DataFrame, flags: Any, at: Any) -> dict[str, Any]:
     import matplotlib
 
     matplotlib.use("Agg")
-    *others, tree = results.values()
+    (*others, tree), ci_prob = results.values(), flags.ci_prob
     result, both, plots = Result(tree), {"mode": others[0] if others else None, "ci_prob": ci_prob}, {}
+    if result.parameters and answers.are_lives(flags):
+        plots["weibull"] = sf.plot_weibull(tree, at=at, bounds=flags.bounds, ci_prob=ci_prob)
+    if not (
+        result.tally.get("n_events", np.ones(1))
+    ).any():  # the others would draw estimates, and there are none
+        return plots
     if result.parameters:
         cells = None
         if result.by:  # some of those that need a look come first
@@ -137,6 +172,6 @@ def _figures(results: dict[str, xr.DataTree], summary: pd.DataFrame, ci_prob: fl
     if result.participant_dim:
         return plots | {"shrinkage": sf.plot_shrinkage(tree)}
     plots["posterior"] = sf.plot_posterior(tree, **both)
-    if 1 < (summary["sd"] != 0).sum() <= _MOST_PAIRED:
+    if 1 < (summary["sd"] != 0).sum() <= _MOST_PAIRED and not result.has_effects:
         plots["pair"] = sf.plot_pair(tree, mode=both["mode"])
     return plots

@@ -4,13 +4,16 @@ import argparse
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 import shiftfit as sf
 from shiftfit import families
 from shiftfit.cli.trials import Trials
+from shiftfit.data import tally
 from shiftfit.messages import DataWarning, SamplingWarning
 from shiftfit.results.reader import Result
 
@@ -28,11 +31,11 @@ def pairs(texts: Sequence[str], flag: str, example: str) -> dict[str, str]:
     return found
 
 
-def priors(flags: argparse.Namespace) -> str | dict[str, str] | None:
+def priors(flags: argparse.Namespace, family: str | None = None) -> Any:
     named = pairs([text for text in flags.prior if text.lower() != "flat"], "--prior", "gamma=Normal(2, 0.5)")
     if "flat" not in map(str.lower, flags.prior):
         return named or None
-    return dict.fromkeys(families.get(flags.family).LABELS, "flat") | named if named else "flat"
+    return dict.fromkeys(families.get(family or flags.family).LABELS, "flat") | named if named else "flat"
 
 
 def declaration(flags: argparse.Namespace) -> Any:
@@ -75,21 +78,38 @@ def fit(trials: Trials, flags: argparse.Namespace, **options: Any) -> xr.DataTre
         return sf.fit(trials.frame, **trials.options, **options)
 
 
-def fit_hierarchy(trials: Trials, flags: argparse.Namespace, effects: Any, methods: Any) -> dict[str, Any]:
-    given = priors(flags)
-    if trials.options["by"] or flags.model or flags.dask or given == "flat" or "quadrature" in methods:
-        raise ValueError("--participant cannot go with --by, --model, --dask, flat priors or quadrature.")
+def fit_effects(trials: Trials, flags: argparse.Namespace, effects: Any, methods: Any) -> dict[str, Any]:
+    """A hierarchical model or, without participants, a regression."""
+    given, flag = priors(flags), "--participant" if flags.participant else "--effect"
+    if trials.options["by"] or flags.cause or flags.model or flags.dask or "quadrature" in methods:
+        raise ValueError(f"{flag} cannot go with --by, --cause, --model, --dask or quadrature.")
+    if is_flat := "flat" in map(str.lower, flags.prior):
+        if flags.participant:
+            raise ValueError("--participant cannot go with flat priors.")
+        given = (
+            given if given == "flat" else {f"{name}_effect": "flat" for name in effects} | dict(given or {})
+        )
     options = {name: value for name, value in trials.options.items() if name != "by"}
-    options |= {"participant": flags.participant, "effects": effects, "family": flags.family, "priors": given}
+    options |= {"effects": effects, "family": flags.family, "priors": given}
     sampling = {name: getattr(flags, name) for name in _OF_SAMPLING}
     sampling |= {"random_seed": flags.seed, "quiet": flags.no_progress}
+    methods = methods or (["nuts"] if flags.participant else ["map"] if is_flat else ["map", "nuts"])
     with quiet():
-        model = sf.hierarchical(trials.frame, **options)
+        declare = (
+            partial(sf.hierarchical, participant=flags.participant) if flags.participant else sf.regression
+        )
+        model = declare(trials.frame, **options)
         return {m: sf.find_map(model) if m == "map" else sf.sample(model, **sampling) for m in methods}
 
 
-def count_trimmed(trials: Trials, result: Result) -> None:
-    """Bring the account up to date with the rows that a result used."""
+def settle_account(trials: Trials, result: Result, as_lives: bool) -> None:
+    """Bring it up to date with the rows that a result used, and with what became of their units."""
     rows = trials.frame.index
-    used = rows[result.rows] if result.participants is None else result.participants["trial"].values
+    used = result.part("constant_data")["trial"].values if result.has_effects else rows[result.rows]
     trials.leave_out(~rows.isin(used), "outside --within")
+    counts = tally.of_all(result.observations)
+    if result.cause:  # each unit is there once for each cause
+        once = np.unique(result.rows, return_index=True)[1]
+        counts["n_right"] = int(result.observations.get("count", np.ones(len(result.rows)))[once].sum())
+        counts["n_right"] -= counts["n_events"]
+    trials.tally = f"That is {tally.in_words(counts, as_lives)}."

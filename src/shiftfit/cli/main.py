@@ -19,10 +19,12 @@ _FIT_EXAMPLES = """examples:
   shiftfit fit trials.csv --column rt --preset response_times --by participant,condition --report report.html
   shiftfit fit data/*.xlsx --column rt --by file --keep correct=1 --prior "gamma=Normal(2, 0.5)"
   shiftfit fit trials.csv --column rt --participant participant --effect "beta=C(condition)"
-  shiftfit fit lives.csv --column hours --preset lifetimes --censored running
+  shiftfit fit fleet.csv --column hours --preset lifetimes --event state --counts units --failures-within 300
+  shiftfit fit test.csv --column hours --preset lifetimes --event failed --effect beta=volts --at volts=12
 """
 _COMPARE_EXAMPLES = """examples:
   shiftfit compare trials.csv --column rt --by participant --within 200,3000
+  shiftfit compare fleet.csv --column hours --preset lifetimes --event state --prior alpha=0
 """
 
 
@@ -40,14 +42,6 @@ def parser() -> argparse.ArgumentParser:
     fit = commands.add_parser("fit", help="estimate the parameters", epilog=_FIT_EXAMPLES, **layout)
     model, output = _shared_flags(fit)
     model("--family", default="weibull", type=str.lower, help=f"{_FAMILIES} (default: weibull)")
-    model(
-        "--prior",
-        "--priors",
-        action="append",
-        default=[],
-        metavar="NAME=PRIOR",
-        help='such as "gamma=Normal(2, 0.5)" or alpha=0; "flat" for maximum likelihood',
-    )
     model("--model", type=Path, metavar="FILE.py", help="instead, a Python file that defines declare(y)")
     model(
         "--method",
@@ -65,8 +59,9 @@ def parser() -> argparse.ArgumentParser:
         action="append",
         default=[],
         metavar="NAME=FORMULA",
-        help='in that model, such as "beta=C(distance)"',
+        help='a predictor\'s effect, such as "beta=C(distance)"; without --participant, a regression',
     )
+    _questions(fit.add_argument_group("answers").add_argument)
     output("--report", type=Path, metavar="FILE.html", help="write a self-contained report")
     output("--ci-prob", type=float, default=0.89, metavar="P", help="of the intervals (default: 0.89)")
     output("--save", type=Path, metavar="FILE.nc", help="save the whole result")
@@ -76,8 +71,26 @@ def parser() -> argparse.ArgumentParser:
         "compare", help="rank the families by leave-one-out", epilog=_COMPARE_EXAMPLES, **layout
     )
     model, output = _shared_flags(compare)
-    model("--families", default=_FAMILIES, metavar="A,B", help="those to compare (default: all)")
+    model(
+        "--families", metavar="A,B", help="those to compare (default: all, or for lifetimes all with a bound)"
+    )
     return main
+
+
+def _questions(answers: Any) -> None:
+    several: dict[str, Any] = {"action": "append", "default": []}
+    answers("--quantiles", **several, metavar="P,P", help="such as 0.1 or B10")
+    answers("--survival", **several, metavar="T,T", help="the reliability at these times")
+    answers("--hazard", **several, metavar="T,T", help="the failure rate at these times")
+    answers("--remaining-at", **several, metavar="AGE", help="the life that is left at this age")
+    answers(
+        "--failures-within", **several, metavar="PERIOD", help="the failures to expect among the survivors"
+    )
+    answers(
+        "--at", **several, metavar="A=1,B=2", help="with --effect: answer at these values of the predictors"
+    )
+    answers("--bounds", choices=["two-sided", "lower"], default="two-sided", help="on the answers")
+    answers("--threshold", action="store_true", help="test two parameters against three")
 
 
 def _shared_flags(command: argparse.ArgumentParser) -> tuple[Any, Any]:
@@ -106,8 +119,20 @@ def _shared_flags(command: argparse.ArgumentParser) -> tuple[Any, Any]:
     data("--separator", metavar="CHARACTER", help='the separator, or "tab"')
     data("--sheet", help="the sheet of a workbook")
     data("--case", choices=["ignore", "keep"], help="whether labels that differ in letter case are the same")
-    observed("--censored", metavar="COLUMN", help="1 where right-censored, or none, right, left, interval")
-    observed("--interval-end", metavar="COLUMN", help="the later end of each interval-censored time")
+    observed(
+        "--censored",
+        metavar="COLUMN[=VALUE]",
+        help="1 or this value where right-censored; or codes such as F and S, or none, right, left, interval",
+    )
+    observed(
+        "--event", metavar="COLUMN[=VALUE]", help="the opposite: 1 or this value where the event was seen"
+    )
+    observed(
+        "--interval-end", metavar="COLUMN", help="the later end of each interval; either end may be empty"
+    )
+    observed("--entry", metavar="COLUMN", help="the age at which each unit came under observation")
+    observed("--counts", metavar="COLUMN", help="how many units each row stands for")
+    observed("--cause", metavar="COLUMN", help="what each unit failed of: fit each cause, and the system")
     observed(
         "--within", metavar="LOW,HIGH", help="times outside were or will be trimmed; one end may be empty"
     )
@@ -125,6 +150,14 @@ def _shared_flags(command: argparse.ArgumentParser) -> tuple[Any, Any]:
         choices=["response_times", "lifetimes"],
         type=lambda text: text.lower().replace("-", "_"),
         help="what is known beforehand: it chooses the priors, and how early values are treated",
+    )
+    model(
+        "--prior",
+        "--priors",
+        action="append",
+        default=[],
+        metavar="NAME=PRIOR",
+        help='such as "gamma=Normal(2, 0.5)" or alpha=0; "flat" for maximum likelihood',
     )
     running("--seed", type=int, default=random.randrange(10**6), help="makes the draws repeatable")
     running("--draws", type=int, help="for each chain")

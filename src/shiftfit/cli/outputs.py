@@ -42,10 +42,10 @@ def png(plots: Any, **options: Any) -> bytes:
     return buffer.getvalue()
 
 
-def flat(table: pd.DataFrame) -> pd.DataFrame:
+def flat(table: pd.DataFrame, taken: Any = ()) -> pd.DataFrame:
     """With the index as columns. A --by column that is called "n" or "status", say, gains an underscore."""
     *by, last = table.index.names
-    names = [f"{name}_" if name in [*table.columns, last] else name for name in by]
+    names = [f"{name}_" if name in [*table.columns, *taken, last] else name for name in by]
     return table.rename_axis([*names, last]).reset_index()
 
 

@@ -1,7 +1,6 @@
 """From the command's files and flags to the trials that are fitted, with an account of every row."""
 
 import argparse
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,20 +10,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shiftfit.cli import cells, gaps, reading
+from shiftfit.cli import cells, gaps, reading, statuses
 from shiftfit.cli.reading import headers
-from shiftfit.cli.reading.special_cells import NOT_CALCULATED, Coded
-from shiftfit.data.options import KINDS
+from shiftfit.cli.reading.special_cells import NOT_CALCULATED
+from shiftfit.cli.statuses import Status
+from shiftfit.data import codes, tables
+from shiftfit.declarations import presets
 
 MOST_GROUPS = 1_000_000  # whose table is some hundred megabytes of text
 _DECIMAL = {"point": ".", "comma": ","}
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
-# Labels that show a 0/1 column to mark events, and not censoring.
-_CONTRARY_LABELS = {
-    "none": "right|censor|suspen|alive|surviv",
-    "right": "event|fail|dead|died|death|uncensor",
-}
-_GAP = "\0gap"  # a column for why a row lacks a value, under a name that no flag can hold
+# Columns for why a row lacks a value and for its kind of censoring, under names that no flag can hold.
+_GAP, _STATUS = "\0gap", "\0status"
 
 
 @dataclass
@@ -34,6 +31,7 @@ class Trials:
     read: int = 0
     left_out: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    tally: str = ""  # of events and censored units, once they are fitted
     # A column that was read as durations (True), and one that was read as numbers.
     written_as_durations: dict[bool, str] = field(default_factory=dict)
 
@@ -47,17 +45,16 @@ class Trials:
         self.frame = self.frame.drop(causes.index)
 
     def note(self, text: str) -> None:
-        if text not in self.notes:
+        if text and text not in self.notes:
             self.notes.append(text)
 
     def account(self) -> list[str]:
         times, left_out = self.frame[self.options["column"]], +self.left_out
         lines = [f"Read {self.read:,} rows, used {len(times):,} and left out {left_out.total():,}."]
         lines += [f"  {count:,} {why}" for why, count in left_out.items()]
-        spread = [
-            f"{times.name}: minimum {times.min():g}, median {times.median():g}, maximum {times.max():g}."
-        ]
-        return lines + self.notes[:10] + spread * (len(times) > 0)
+        middle = f" median {times.median():g}," * (not self.options["counts"])
+        spread = f"{times.name}: minimum {times.min():g},{middle} maximum {times.max():g}."
+        return lines + list(filter(None, [self.tally, *self.notes[:10], spread * (len(times) > 0)]))
 
 
 def load(flags: argparse.Namespace, labels: Sequence[str] = (), predictors: Sequence[str] = ()) -> Trials:
@@ -67,8 +64,10 @@ def load(flags: argparse.Namespace, labels: Sequence[str] = (), predictors: Sequ
         raise ValueError(f'"{column}" is the column of times, so it cannot also label or predict them.')
     if flags.preset and flags.allow_nonpositive:
         raise ValueError("--allow-nonpositive cannot go with a preset, under which times are above 0.")
-    conditions = _conditions(flags.keep)
-    extras = [name for name in (flags.censored, flags.interval_end) if name]
+    conditions, status = _conditions(flags.keep), statuses.of_flags(flags)
+    extras = filter(
+        None, [status and status.column, flags.interval_end, flags.entry, flags.counts, flags.cause]
+    )
     used = list(dict.fromkeys([column, *by, *labels, *predictors, *extras]))
     trials, hints = Trials(), list[str]()
     if len({path.resolve() for path in flags.files}) < len(flags.files):
@@ -82,7 +81,7 @@ def load(flags: argparse.Namespace, labels: Sequence[str] = (), predictors: Sequ
     if trials.frame.empty and conditions:
         raise ValueError(f"No row is left after --keep. {' '.join(hints[:1])}".strip())
 
-    _leave_out_unusable_times(trials, flags)
+    _leave_out_unusable_times(trials, flags, status)
     for name in dict.fromkeys([*by, *labels, *predictors]):
         trials.leave_out(
             trials.frame[name].isin(cells.MISSING_LABELS), f'with nothing, NA or null in "{name}"'
@@ -100,15 +99,7 @@ def load(flags: argparse.Namespace, labels: Sequence[str] = (), predictors: Sequ
         else:
             trials.frame[name], notes = cells.as_labels(texts, flags.case)
             trials.notes += notes
-    trials.options = {"column": column, "within": _window(flags.within), "interval_end": flags.interval_end}
-    trials.options |= {
-        "censored": flags.censored,
-        "resolution": flags.resolution,
-        "contaminants": flags.contaminants,
-        "preset": flags.preset,
-    }
-    if flags.censored:
-        _check_censoring(trials.frame[flags.censored])
+    trials.options = {"column": column, "preset": flags.preset} | _observation(trials, flags, status)
     if trials.frame.empty:
         raise ValueError(f"No row is left to fit. {' '.join(trials.account())}")
     if by and (count := trials.frame.groupby(by, observed=True).ngroups) > MOST_GROUPS:
@@ -157,24 +148,38 @@ def _one_file(
         trials.leave_out_by_cause(gaps.causes(column[~wanted]))
         trials.leave_out(~wanted[trials.frame.index], f"without {name}={' or '.join(values)}")
     frame = pd.DataFrame({_GAP: pd.Series(index=trials.frame.index, dtype="str")})
+    status = statuses.of_flags(flags)
     for name in used:
         gaps.refuse_errors(column := trials.frame[name], where)
         causes = gaps.causes(column)
-        if name in (flags.column, flags.interval_end):
+        if status and name == status.column:
+            frame[_STATUS] = statuses.as_text(column, status, flags.case, trials.note)
+        if name in (flags.column, flags.interval_end, flags.entry):
             frame[name] = _times(column, title, where, flags, trials)
         else:
-            frame[name] = _censoring(column, trials) if name == flags.censored else cells.as_text(column)
-        if name == flags.interval_end:  # a row needs no end
-            for cause in causes.unique():
+            frame[name] = _counts(column, where, flags) if name == flags.counts else cells.as_text(column)
+        if name in (flags.interval_end, flags.entry, flags.cause) or (
+            flags.interval_end and name == flags.column
+        ):
+            for cause in causes.unique():  # a row can do without these
                 trials.note(f"Rows {cause} were read as having nothing there.")
         else:
             frame[_GAP] = frame[_GAP].fillna(causes)
+    if presets.get(flags.preset).counts_units and not flags.counts:
+        named = [
+            table.columns[headers.position(list(table.columns), name, path)] for name in [*used, *conditions]
+        ]
+        trials.note(tables.unnamed_counts(table, {}, named))
     return frame.rename(index=lambda row: f"{row} of {title}") if len(flags.files) > 1 else frame
 
 
 def _times(
     column: pd.Series, title: str, where: cells.Where, flags: argparse.Namespace, trials: Trials
 ) -> pd.Series:
+    if flags.interval_end:  # an open end may be spelled out
+        open_end = r"\+?(inf(inity)?|∞)" if column.name == flags.interval_end else r"[-−](inf(inity)?|∞)"
+        is_open = cells.as_text(column).str.fullmatch(open_end, case=False)
+        column = column.astype(object).mask(is_open, None) if is_open.any() else column
     times, are_durations = cells.as_times(column, _DECIMAL.get(flags.decimal), where)
     if are_durations:
         trials.note(f'"{column.name}" holds durations, which were read as hours.')
@@ -184,24 +189,20 @@ def _times(
             raise ValueError(
                 f"{seen[True]} holds durations, but {seen[False]} holds numbers. Write all times in one way."
             )
-    return times
+    return times.mask(is_open, np.inf) if column.name == flags.interval_end else times
 
 
-def _censoring(column: pd.Series, trials: Trials) -> pd.Series:
-    """SPSS's labels where they all name a kind of censoring, and otherwise its codes."""
-    coded = [cell for cell in dict.fromkeys(cells.of_kind(column, Coded)) if not cell.missing_as]
-    if all(str(cell.label).lower() in KINDS for cell in coded):
-        return cells.as_text(column)
-    for cell in coded:
-        kind = KINDS.get(str(cell.code).lower())
-        if kind in _CONTRARY_LABELS and re.match(_CONTRARY_LABELS[kind], str(cell.label), re.I):
-            raise ValueError(
-                f'In "{column.name}", "{cell.label}" has the code {int(kind == "right")}, but --censored takes 1 for a '
-                "censored row and 0 for an event. Recode the column."
-            )
-        if kind == "right":
-            trials.note(f'In "{column.name}", "{cell.label}" has the code 1, and was read as right-censored.')
-    return cells.as_text(cells.as_codes(column))
+def _counts(column: pd.Series, where: cells.Where, flags: argparse.Namespace) -> pd.Series:
+    """Counts are whole, so the mark in 4,128 is not decimal."""
+    texts = cells.as_text(column)
+    is_grouped = texts.str.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+") & ~texts.str.fullmatch(r"\d+[.,]000")
+    plain = column.astype(object).mask(is_grouped, texts.str.replace("[.,]", "", regex=True))
+    counts, are_durations = cells.as_times(plain, _DECIMAL.get(flags.decimal), where)
+    for row in counts.index[(counts < 0) | (counts % 1 > 0) | (are_durations & counts.notna())][:1]:
+        raise ValueError(
+            f'Column "{column.name}" has "{texts[row]}" in {where(row)}, which is no count of units.'
+        )
+    return counts
 
 
 def _blank_and_totals(table: pd.DataFrame, times: pd.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -239,17 +240,17 @@ def _conditions(texts: Sequence[str]) -> dict[str, list[str]]:
     return conditions
 
 
-def _leave_out_unusable_times(trials: Trials, flags: argparse.Namespace) -> None:
+def _leave_out_unusable_times(trials: Trials, flags: argparse.Namespace, status: Status | None) -> None:
     frame = trials.frame
-    missing, nonpositive = (
-        frame[flags.column].isna(),
-        (frame[flags.column] <= 0) & (not flags.allow_nonpositive and flags.preset != "lifetimes"),
-    )
-    if flags.interval_end:  # an interval may well start at 0
+    missing = frame[flags.column].isna()
+    nonpositive = (frame[flags.column] <= 0) & (not flags.allow_nonpositive and flags.preset != "lifetimes")
+    if flags.interval_end:  # an interval may well start at 0, or have no start
+        missing &= ~np.isfinite(frame[flags.interval_end])
         nonpositive &= ~(frame[flags.interval_end] > 0)
-    if flags.censored:
-        running = frame[flags.censored].str.lower().map(KINDS) == "right"
-        for row in frame.index[running & (missing | nonpositive)][:1]:
+    if status:
+        running = codes.kinds_of(frame[_STATUS], status.option, is_strict=False) == "right"
+        running &= frame[flags.counts] != 0 if flags.counts else True
+        for row in frame.index[running & (frame[flags.column].isna() | nonpositive)][:1]:
             raise ValueError(
                 f"Row {row} is censored but has no time. Put the deadline there: leaving it out would bias the fit."
             )
@@ -263,11 +264,26 @@ def _leave_out_unusable_times(trials: Trials, flags: argparse.Namespace) -> None
     )
 
 
-def _check_censoring(flags: pd.Series) -> None:
-    for row in flags.index[~flags.str.lower().isin(KINDS)][:1]:
-        raise ValueError(
-            f'Column "{flags.name}" has "{flags[row]}" in row {row}. It takes 1 or 0, or none, right, left or interval.'
+def _observation(trials: Trials, flags: argparse.Namespace, status: Status | None) -> dict[str, Any]:
+    """The options of `fit` that say how the times were observed."""
+    if flags.counts:
+        trials.leave_out(trials.frame[flags.counts] == 0, "with a count of 0")
+        for row in trials.frame.index[trials.frame[flags.counts].isna()][:1]:
+            raise ValueError(f'Row {row} has nothing in "{flags.counts}". Write 1 there for a single unit.')
+    options = {name: getattr(flags, name) for name in ("interval_end", "entry", "counts", "resolution")}
+    if status:
+        texts = trials.frame[_STATUS]
+        trials.note(codes.check_direction(status.column, texts, status.option))
+        trials.frame[_STATUS] = codes.kinds_of(texts, status.option, rows=texts.index)
+        options["censored"] = _STATUS
+    if flags.cause:
+        causes = trials.frame[flags.cause]
+        trials.frame[flags.cause], notes = cells.as_labels(
+            causes.mask(causes.isin(cells.MISSING_LABELS), ""), flags.case
         )
+        trials.notes += notes
+        options["cause"] = flags.cause
+    return options | {"within": _window(flags.within), "contaminants": flags.contaminants}
 
 
 def _window(text: str | None) -> tuple[float | None, float | None] | None:

@@ -23,6 +23,8 @@ from shiftfit.distributions import describing, likelihoods
 from shiftfit.distributions.observation import Observation
 
 _MOST_REMEMBERED = 64  # forms of model, of some megabytes each; building one again takes 50 ms
+_IN_WINDOW = "\nThese are weighted towards distributions that lie mostly within the window."
+_FOR_BOUNDS = "\nThe scale's is weighted so as to give the classical bound for no failures."
 _remembered: dict[str, "Declared"] = {}
 _declaring = threading.Lock()
 
@@ -98,7 +100,7 @@ class CompiledDeclaration:
             self.example = self._declared_once()
             self.priors = built_in.describe() if built_in else describing.describe_all(self.example.model)
             if built_in and self.example.model.potentials:
-                self.priors += "\nThese are weighted towards distributions that lie mostly within the window."
+                self.priors += _FOR_BOUNDS if built_in.bounds_life else _IN_WINDOW
         except NeedsNumbers:  # a true error is raised again here
             self.example = self._declare([each[0] for each in self.columns(groups, np.array([example]))])
             first = describing.describe_all(self.example.model)

@@ -90,7 +90,9 @@ def _summed(likelihood: Likelihood, cutoff: Tensor | None, is_below: bool) -> Te
     fields = observation.present()
     vectors = {name: field for name, field in fields.items() if not all(field.broadcastable)}
     # A survival function is costly, so where values share their parameters each kind gets its own sum.
-    by_kind = bool(fields.keys() & {"right", "left", "interval_end", "resolution"}) and values.ndim == 1
+    by_kind = (
+        bool(fields.keys() & {"right", "left", "interval_end", "resolution", "count"}) and values.ndim == 1
+    )
     by_kind &= not any(each.ndim for each in likelihood.roles.values())
     by_kind &= not graphs.is_random(*vectors.values())
     if is_below:
@@ -106,7 +108,7 @@ def _summed(likelihood: Likelihood, cutoff: Tensor | None, is_below: bool) -> Te
         if law.below_values and not kind:
             some = pt.switch(kept, some, values.max())  # what is masked is differentiated too
         terms = of_some.log_likelihood(law, some) if kind is None else of_some.terms(law, some)[kind]
-        total += pt.switch(kept, counts * terms, 0.0).sum()
+        total += pt.switch(kept, counts * of_some.counted(terms), 0.0).sum()
     return total
 
 

@@ -79,7 +79,8 @@ class Objective:
         names, taken = {}, self.model.named_vars
         for role, tensor in self.likelihoods[0].roles.items() if len(self.likelihoods) == 1 else ():
             if (source := graphs.selected_from(tensor)).ndim == 0:
-                unnamed = f"{role}_of_{self.likelihoods[0].rv.name}" if role in taken else role
+                is_taken = role in taken and graphs.selected_from(taken[role]) is not source
+                unnamed = f"{role}_of_{self.likelihoods[0].rv.name}" if is_taken else role
                 names[role] = source.name if source in self.model.unobserved_RVs else unnamed
         return names
 
@@ -133,7 +134,9 @@ class Objective:
 
     @cached_property
     def event_limits(self) -> graphs.NumpyFunction:
-        return graphs.batched_function(self.placeholders, [self.likelihoods[0].event_limit.ravel()])
+        limits, counts = self.likelihoods[0].event_limit, self.likelihoods[0].observation.count
+        counts = pt.ones_like(limits) if counts is None else counts + pt.zeros_like(limits)
+        return graphs.batched_function(self.placeholders, [limits.ravel(), counts.ravel()])
 
 
 @dataclass(frozen=True)
@@ -163,6 +166,11 @@ class Batch:
     def event_limits(self) -> np.ndarray:
         """The times that bound the shift, a row a group."""
         return np.atleast_2d(self.objective.event_limits(*self.columns)[0])
+
+    def first_events(self) -> np.ndarray:
+        """Those of one group in order, with a row of several units there up to three times."""
+        limits, counts = map(np.ravel, self.objective.event_limits(*self.columns))
+        return np.sort(limits.repeat((counts.clip(max=3) * (limits < np.inf)).astype(int)))
 
     def limits(self) -> np.ndarray:
         """Those that the priors and the data put on each parameter, as (group, parameter, 2), for a grid."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.scalar import Add, Exp, Mul
 from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit import graphs
@@ -106,8 +107,13 @@ def _describe(rv: Tensor, transform: Any, starts: dict[Tensor, Tensor], begin: i
     if bound.is_bounded(rv):
         limit, variable.spread = bound.parts(rv).bound, bound.parts(rv).spread
         variable.bounded = limit < np.inf  # an element may have no data
-        variable.anchor = pt.switch(variable.bounded, limit, limit.min()) if rv.ndim else limit
+        variable.anchor = pt.switch(variable.bounded, limit, _earliest(limit))
     return variable
+
+
+def _earliest(limits: Tensor) -> Tensor:
+    """Without any event, any number will do as an anchor."""
+    return pt.switch(limits.min() < np.inf, limits.min(), 0.0)
 
 
 def _placed(rv: Tensor, transform: Any, begin: int, low: Tensor, high: Tensor, start: Tensor) -> Variable:
@@ -153,7 +159,7 @@ def _fit_to_data(likelihood: Likelihood, plain: dict[Tensor, Variable], starts: 
     smallest, mean, spread = scales.of(likelihood.values, likelihood.observation, contaminated)
     if (shift := plain.get(graphs.selected_from(law.shift))) is not None:
         if shift.anchor is None:
-            shift.anchor, shift.spread = likelihood.event_limit.min(), spread
+            shift.anchor, shift.spread = _earliest(likelihood.event_limit), spread
         below = (smallest if contaminated else shift.anchor) - _FIRST_GAP * spread
         location = mean - scales.SDS_ABOVE_LOCATION * spread
         shift.start = _inside(below if law.family.BOUNDED else location, shift, spread)
@@ -167,6 +173,20 @@ def _fit_to_data(likelihood: Likelihood, plain: dict[Tensor, Variable], starts: 
             if not law.family.BOUNDED:
                 variable.low = pt.maximum(variable.low, _LEAST_WIDTH * spread)
             variable.start = _inside(guess, variable, pt.abs(guess))
+        elif (variable := plain.get(_baseline(tensor, name in law.family.REAL))) is not None:
+            variable.start = _inside(guess, variable, pt.abs(guess))
+
+
+def _baseline(parameter: Tensor, is_real: bool) -> Tensor | None:
+    """The one number that effects move, in a parameter of the form `effects + baseline` or `exp(effects) * baseline`."""
+    source = graphs.selected_from(parameter)
+    if not isinstance(graphs.scalar_op_of(source), Add if is_real else Mul) or len(source.owner.inputs) != 2:
+        return None
+    baseline, effects = sorted(map(graphs.selected_from, source.owner.inputs), key=lambda each: each.ndim)
+    is_of_that_form = effects.ndim > baseline.ndim == 0 and (
+        is_real or isinstance(graphs.scalar_op_of(effects), Exp)
+    )
+    return baseline if is_of_that_form else None
 
 
 def _rounding_error(anchor: Tensor, gap: Tensor) -> Tensor:

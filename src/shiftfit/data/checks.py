@@ -9,13 +9,12 @@ from shiftfit.data.groups import Groups, is_trimmed
 def complaints(groups: Groups) -> np.ndarray:
     """A sentence for each group that is hopeless, and an empty string for the others."""
     reasons = np.full(len(groups), "", dtype=object)
-    name, columns, values, sizes = groups.name, groups.columns, groups.columns["value"], groups.sizes
+    name, columns, values, sizes = groups.name, groups.columns, groups.columns["value"], groups.units
     lowest, highest = groups.reduce(np.minimum, values), groups.reduce(np.maximum, values)
     earliest = groups.reduce(np.minimum, groups.limits)
     alike = (lowest == highest) & (earliest == groups.reduce(np.maximum, groups.limits))
-    for group in np.flatnonzero((sizes > 1) & alike).tolist():
+    for group in np.flatnonzero((sizes > 1) & alike & (earliest < np.inf)).tolist():
         reasons[group] = f'"{name}" has no spread: all {sizes[group]} values are {lowest[group]:g}.'
-    reasons[earliest == np.inf] = f'Every value of "{name}" is right-censored, so nothing locates them.'
     outside = [("censoring", np.isnan(columns[side])) for side in ("left", "right") if side in columns]
     for what, where in outside + ([("trimming", is_trimmed(columns))] if "low" in columns else []):
         for group, at in groups.first(where).items():
@@ -27,6 +26,10 @@ def complaints(groups: Groups) -> np.ndarray:
     all_trimmed = (sizes == 0) & (groups.left_out.get("n_trimmed", 0) > 0)
     reasons[all_trimmed] = f'Every value of "{name}" lies outside within. Are they in the same unit?'
     return reasons
+
+
+def without_events(name: str, remedy: str) -> str:
+    return f'Every value of "{name}" is right-censored, so nothing locates them. {remedy}'
 
 
 def too_few_for_flat_priors(groups: Groups, parameters: int) -> np.ndarray:

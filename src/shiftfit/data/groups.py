@@ -25,6 +25,7 @@ class Groups:
     labels: Mapping[str, np.ndarray] = field(default_factory=dict)  # each `by` column's label for each group
     left_out: Mapping[str, np.ndarray] = field(default_factory=dict)  # how many rows of each group, by cause
     unlabelled: int = 0
+    unit: str = ""  # of the values, where they were durations
 
     @classmethod
     def of(cls, name: str, columns: Any, codes: np.ndarray, count: int = 0, **more: Any) -> "Groups":
@@ -81,6 +82,24 @@ class Groups:
             end = self.rounded_limits
             begin = np.where(is_exact(self.columns), 2 * begin - end, begin)
         return (np.where(self.columns["left"] > 0, -np.inf, begin) if "left" in self.columns else begin), end
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How many units each value stands for."""
+        return self.columns.get("count", np.broadcast_to(1.0, len(self.rows)))
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        return self.total(1.0).astype(int) if "count" in self.columns else self.sizes
+
+    @cached_property
+    def events(self) -> np.ndarray:
+        """How many of each group's units are not right-censored."""
+        return self.total(self.limits < np.inf) if "right" in self.columns else self.units
+
+    def total(self, values: Any) -> np.ndarray:
+        """The sum over each group's units."""
+        return self.reduce(np.add, values * self.columns["count"] if "count" in self.columns else values)
 
     def spread(self, each_group: np.ndarray) -> np.ndarray:
         """A group's number for each of its values."""

@@ -3,17 +3,29 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
+
+_HOUR = pd.Timedelta(hours=1)
+
+
+def is_duration(values: Any) -> bool:
+    if getattr(getattr(values, "dtype", None), "kind", "O") != "O":
+        return values.dtype.kind == "m"
+    return pd.api.types.infer_dtype(np.ravel(np.asarray(values, object))) in ("timedelta", "timedelta64")
 
 
 def as_numbers(values: Any, name: str, *, missing: bool = False) -> np.ndarray:
-    """The values as floats. NaN is refused with its position, unless `missing` allows it."""
-    if np.ma.isMaskedArray(values):
+    """The values as floats, and durations in hours. NaN is refused with its position, unless `missing` allows it."""
+    if is_duration(values):
+        values = np.reshape(np.asarray(pd.to_timedelta(np.ravel(values)) / _HOUR), np.shape(values))
+    elif np.ma.isMaskedArray(values):
         values = np.ma.filled(values.astype(float), np.nan)
     elif hasattr(values, "isna") and values.isna().to_numpy().any():
         values = values.astype(object).where(values.notna(), np.nan)
     array = np.asarray(values)
-    if array.dtype.kind in "bcmM":
-        raise ValueError(f'"{name}" must hold real numbers, not {array.dtype} values.')
+    if array.dtype.kind in "bcM":
+        remedy = " Subtract the start of each life, for a duration." * (array.dtype.kind == "M")
+        raise ValueError(f'"{name}" must hold real numbers, not {array.dtype} values.{remedy}')
     try:
         numbers = array.astype(float, copy=False)
     except (TypeError, ValueError):

@@ -20,34 +20,47 @@ _MIDDLE, _HIGH = 0.5, 0.85
 def suspects(groups: Groups) -> tuple[np.ndarray, np.ndarray]:
     """Which values are early, and which late."""
     limits = np.ascontiguousarray(groups.limits)
-    low, high = _fences(limits, groups.edges)
+    order = (
+        np.lexsort([limits, groups.spread(np.arange(len(groups)))])
+        if "count" in groups.columns
+        else slice(None)
+    )
+    low, high = _fences(limits, np.array(groups.counts[order]), groups.edges)
     has_tail = groups.spread(groups.reduce(np.maximum, limits) < np.inf)  # right censoring hides it
     return limits < groups.spread(low), (limits > groups.spread(high)) & has_tail & is_exact(groups.columns)
 
 
 @outer
-def _fences(limits: np.ndarray, edges: np.ndarray) -> np.ndarray:
+def _fences(limits: np.ndarray, counts: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Each group's `counts` are in the order of its sorted limits."""
     fences = np.full((2, len(edges) - 1), np.nan)
     for group in range(len(edges) - 1):
         ordered = np.sort(limits[edges[group] : edges[group + 1]])
-        events = ordered[: np.searchsorted(ordered, np.inf)]
-        if len(events) < FEWEST:
+        passed = counts[edges[group] : edges[group + 1]].cumsum()
+        rows = np.searchsorted(ordered, np.inf)
+        events = int(passed[rows - 1]) if rows else 0
+        if events < FEWEST:
             continue
         for pair, margin in zip(_LOW_PAIRS, _BELOW_SHIFT):  # noqa: B905
-            first = max(int(pair[0] * len(events)), 2)
-            second = max(int(pair[1] * len(events)), first + 3)
-            near, far = math.sqrt(_hazard(first, len(events))), math.sqrt(_hazard(second, len(events)))
-            if events[second] > events[first]:  # in coarsely rounded data one step is no gap
-                fence = events[first] - margin * (events[second] - events[first]) * near / (far - near)
+            first = max(int(pair[0] * events), 2)
+            second = max(int(pair[1] * events), first + 3)
+            near, far = math.sqrt(_hazard(first, events)), math.sqrt(_hazard(second, events))
+            at_first, at_second = _ranked(ordered, passed, first), _ranked(ordered, passed, second)
+            if at_second > at_first:  # in coarsely rounded data one step is no gap
+                fence = at_first - margin * (at_second - at_first) * near / (far - near)
                 fences[0, group] = np.fmax(fences[0, group], fence)
-        middle, high = int(_MIDDLE * len(events)), min(int(_HIGH * len(events)), len(events) - 3)
-        at_middle, at_high = _hazard(middle, len(events)), _hazard(high, len(events))
-        scale = (events[high] - events[middle]) / (at_high - at_middle)
+        middle, high = int(_MIDDLE * events), min(int(_HIGH * events), events - 3)
+        at_high, hazard = _ranked(ordered, passed, high), _hazard(high, events)
+        scale = (at_high - _ranked(ordered, passed, middle)) / (hazard - _hazard(middle, events))
         if scale > 0:
-            fences[1, group] = events[high] + _ABOVE_TAIL * scale * (
-                _hazard(len(events) - 1, len(events)) - at_high
-            )
+            fences[1, group] = at_high + _ABOVE_TAIL * scale * (_hazard(events - 1, events) - hazard)
     return fences
+
+
+@outer
+def _ranked(ordered: np.ndarray, passed: np.ndarray, rank: int) -> float:
+    """The value of the unit that has so many before it."""
+    return ordered[np.searchsorted(passed, rank + 0.5)]
 
 
 @inner

@@ -1,18 +1,24 @@
 """A user's table as groups of values. Every row is either used or counted."""
 
 import difflib
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from shiftfit.data import options
+from shiftfit.data import codes, options
 from shiftfit.data.groups import Groups, is_trimmed
 from shiftfit.data.labels import storable
-from shiftfit.data.numbers import as_numbers
+from shiftfit.data.numbers import as_numbers, is_duration
+from shiftfit.messages import warn
 
 MOST_ROWS, MOST_GROUPS = 200_000_000, 5_000_000  # those rows take about 16 GB
+_OF_COUNTS = re.compile(
+    r"((unit|item|part|failure) )?(counts?|qty|quantity)|n|num|number|freq|frequency|weights?|units"
+    r"|(n|no|num|number|count|qty|quantity|#) (of |in )?(units|items|parts|failures|failed|state|group)"
+)
 
 
 def as_frame(data: Any, column: Any) -> tuple[pd.DataFrame, Any]:
@@ -44,35 +50,69 @@ def column_of(frame: pd.DataFrame, name: Any) -> pd.Series:
 
 
 def split(
-    data: Any, column: Any, by: Sequence[Any], given: Any, usable: Any = True, nonpositive: str = "keep"
+    data: Any,
+    column: Any,
+    by: Sequence[Any],
+    given: Mapping[str, Any],
+    usable: Any = True,
+    nonpositive: str = "keep",
 ) -> Groups:
     """`given` has the `options.OPTIONS`, each of which may name a column. Rows not `usable` count as unlabelled."""
     frame, column = as_frame(data, column)
     if len(frame) > MOST_ROWS:
         raise ValueError(f"The data have {len(frame):,} rows, and the limit is {MOST_ROWS:,}.")
-    values = as_numbers(column_of(frame, column), str(column), missing=True)
-    columns = {"value": values} | options.fields_of(values, *(_by_row(data, frame, each) for each in given))
-    codes, labels = _codes(frame, by, usable)
+    times, by_row = (
+        column_of(frame, column),
+        {name: _by_row(data, frame, each) for name, each in given.items()},
+    )
+    options.check_units(times, by_row)
+    columns = options.fields_of(as_numbers(times, str(column), missing=True), by_row)
+    for option in ("censored", "event"):
+        if isinstance(given.get(option), str):
+            warn(codes.check_direction(given[option], by_row[option], option))
+    group, labels = _grouped(frame, by, usable)
     count = len(next(iter(labels.values()))) if labels else 1
     if not 0 < count <= MOST_GROUPS:
         raise ValueError(f"by= gives {count:,} groups with labels, and there must be 1 to {MOST_GROUPS:,}.")
 
-    unlabelled, left_out = int((codes < 0).sum()), {}
-    causes = {"n_missing": np.isnan(values)}
+    unlabelled, left_out = int((group < 0).sum()), {}
+    causes = {"n_missing": np.isnan(columns["value"])}
+    causes |= {"n_without_units": columns["count"] == 0} if "count" in columns else {}
     if nonpositive != "keep":
-        causes["n_nonpositive"] = _nonpositive(columns, codes >= 0, frame.index, nonpositive == "refuse")
+        used = (group >= 0) & ~causes.get("n_without_units", np.False_)
+        causes["n_nonpositive"] = _nonpositive(columns, used, frame.index, nonpositive == "refuse")
     causes |= {"n_trimmed": is_trimmed(columns)} if "low" in columns else {}
     for cause, applies in causes.items():
-        left_out[cause] = np.bincount(codes[applies & (codes >= 0)], minlength=count)
-        codes[applies] = -1
+        left_out[cause] = np.bincount(group[applies & (group >= 0)], minlength=count)
+        group[applies] = -1
     account = {"row_labels": frame.index, "labels": labels, "left_out": left_out, "unlabelled": unlabelled}
-    return Groups.of(str(column), columns, codes, count, **account)
+    return Groups.of(str(column), columns, group, count, unit="hours" * is_duration(times), **account)
 
 
-def rows_left_out(groups: Groups) -> str:
+def remarks(groups: Groups) -> str:
+    """What the user should know of how the table was read."""
+    in_hours = f'"{groups.name}" holds durations, which were read as hours.' * bool(groups.unit)
+    return f"{in_hours} {_rows_left_out(groups)}".strip()
+
+
+def unnamed_counts(frame: pd.DataFrame, given: Mapping[str, Any], used: Sequence[Any]) -> str:
+    """A sentence if a column that is not `used`, or named by an option, looks like the number of units in each row."""
+    used = [*used, *(each for each in given.values() if isinstance(each, str))]
+    for name, column in frame.items() if given.get("counts") is None else ():
+        if _OF_COUNTS.fullmatch(" ".join(re.findall(r"[^\W_]+|#", str(name).lower()))) and name not in used:
+            numbers = pd.to_numeric(column, errors="coerce").astype(float).dropna().to_numpy()
+            is_serial = len(numbers) > 3 and np.isin(np.diff(numbers), (1,)).mean() > 0.8
+            if (numbers > 1).any() and ((numbers >= 0) & (numbers % 1 == 0)).all() and not is_serial:
+                remedy = f'If it is, write --counts {name}, or in Python counts="{name}".'
+                return f'"{name}" looks like a count of units, but each row was taken as one. {remedy}'
+    return ""
+
+
+def _rows_left_out(groups: Groups) -> str:
     counts = {
         "with a missing value": np.sum(groups.left_out.get("n_missing", 0)),
         "with a time of zero or less, taken as no response": np.sum(groups.left_out.get("n_nonpositive", 0)),
+        "with a count of 0": np.sum(groups.left_out.get("n_without_units", 0)),
         "with a missing label": groups.unlabelled,
         "outside within=": np.sum(groups.left_out.get("n_trimmed", 0)),
     }
@@ -101,27 +141,29 @@ def _by_row(data: Any, frame: pd.DataFrame, option: Any) -> Any:
     if not indexed or option.index.equals(frame.index):
         return option
     if not (option.index.is_unique and frame.index.isin(option.index).all()):
-        raise ValueError("A Series of censoring must have the data's index. Or pass a name or an array.")
+        raise ValueError(
+            "A Series that says how values were observed must have the data's index. Or pass a name or an array."
+        )
     return option.loc[frame.index]
 
 
-def _codes(frame: pd.DataFrame, by: Sequence[Any], usable: Any) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+def _grouped(frame: pd.DataFrame, by: Sequence[Any], usable: Any) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Each row's group, or -1 where a label is missing, and the groups' labels in sorted order."""
-    codes = np.where(usable, np.zeros(len(frame), np.int64), -1)
+    group = np.where(usable, np.zeros(len(frame), np.int64), -1)
     labels: dict[str, np.ndarray] = {}
     for name in dict.fromkeys(by):
-        own, distinct = _factorize(column_of(frame, name))
-        combined = np.where((codes < 0) | (own < 0), -1, codes * len(distinct) + own)
+        own, distinct = factorize(column_of(frame, name))
+        combined = np.where((group < 0) | (own < 0), -1, group * len(distinct) + own)
         all_occur = not labels and usable is True
-        codes, pairs = (own, np.arange(len(distinct))) if all_occur else pd.factorize(combined, sort=True)
+        group, pairs = (own, np.arange(len(distinct))) if all_occur else pd.factorize(combined, sort=True)
         if len(pairs) and pairs[0] < 0:
-            codes, pairs = codes - 1, pairs[1:]
+            group, pairs = group - 1, pairs[1:]
         labels = {earlier: values[pairs // len(distinct)] for earlier, values in labels.items()}
         labels[str(name)] = storable(distinct)[pairs % max(len(distinct), 1)]
-    return codes, labels
+    return group, labels
 
 
-def _factorize(labels: pd.Series) -> tuple[np.ndarray, pd.Index]:
+def factorize(labels: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Trials of a group mostly lie together, so only the first label of each run is looked up."""
     if not isinstance(labels.dtype, np.dtype) or labels.dtype == object:
         try:
@@ -130,5 +172,5 @@ def _factorize(labels: pd.Series) -> tuple[np.ndarray, pd.Index]:
             return pd.factorize(labels)
     values = labels.to_numpy()
     starts = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]]))
-    codes, distinct = pd.factorize(labels.iloc[starts], sort=True)
-    return np.repeat(codes, np.diff(starts, append=len(values))), distinct
+    numbers, distinct = pd.factorize(labels.iloc[starts], sort=True)
+    return np.repeat(numbers, np.diff(starts, append=len(values))), distinct

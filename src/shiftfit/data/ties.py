@@ -29,7 +29,9 @@ def steps(groups: Groups) -> np.ndarray:
         exact = is_exact(groups.columns) & np.isfinite(values)
         for group in tied:
             rows = slice(*groups.edges[group : group + 2])
-            sizes[group] = step_of(values[rows][exact[rows]])
+            sizes[group] = step_of(
+                values[rows].repeat((exact[rows] * groups.counts[rows].clip(max=_FEW)).astype(int))
+            )
     return sizes
 
 
@@ -50,7 +52,7 @@ def without_zero_step(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 def count_at_minimum(groups: Groups) -> np.ndarray:
     exact = np.where(is_exact(groups.columns), groups.columns["value"], np.nan)
-    return groups.reduce(np.add, exact == groups.spread(groups.reduce(np.fmin, exact))).astype(int)
+    return groups.total(exact == groups.spread(groups.reduce(np.fmin, exact))).astype(int)
 
 
 def step_of(values: np.ndarray) -> float:

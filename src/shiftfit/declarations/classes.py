@@ -30,8 +30,12 @@ class Shifted(pm.Continuous):
             indexes = [each.index for each in (observed, *kwargs.values()) if hasattr(each, "iloc")]
             if not all(index.equals(indexes[0]) for index in indexes):
                 raise ValueError(f'The Series for "{name}" have different indexes. Put them in one order.')
-            values = as_numbers(observed, name)
-        rv = super().__new__(cls, name, *args, observed=values, _values=values, **kwargs)
+            options.check_units(observed, kwargs)
+            values = as_numbers(observed, name, missing=kwargs.get("interval_end") is not None)
+        # PyMC would impute the missing start of an interval, so the options are read before it sees the values.
+        stated = _stated(values if isinstance(values, np.ndarray) else None, kwargs)
+        values = as_numbers(stated.pop("value"), name) if "value" in stated else values
+        rv = super().__new__(cls, name, *args, observed=values, _values=values, _fields=stated, **kwargs)
         model, rv.tag.is_being_declared = pm.modelcontext(None), False
         is_ours = values is not None and not preparing.is_left_to_caller(observed)
         if is_ours and (likelihood := likelihoods.find(model, rv)):
@@ -39,13 +43,14 @@ class Shifted(pm.Continuous):
         return rv
 
     @classmethod
-    def dist(cls, *args: Any, contaminants: Any = None, _values: Any = None, **kwargs: Any) -> Any:
+    def dist(
+        cls, *args: Any, contaminants: Any = None, _values: Any = None, _fields: Any = None, **kwargs: Any
+    ) -> Any:
         names = list(families.get(cls.family_name).LABELS)
         if args or not kwargs.keys() >= set(names):
             raise TypeError(f"{cls.__name__} takes its parameters by keyword: {'=, '.join(names)}=.")
         parameters = [kwargs.pop(name) for name in names]
-        numbers = _values if isinstance(_values, np.ndarray) else None
-        stated = options.fields_of(numbers, *(kwargs.pop(name, None) for name in options.OPTIONS))
+        stated = _stated(None, kwargs) if _fields is None else _fields
         fields = ties.without_zero_step(stated)
         if isinstance(contaminants, bool):
             raise TypeError("In a model, contaminants is their share: a number, or a prior such as pm.Beta.")
@@ -60,6 +65,11 @@ class Shifted(pm.Continuous):
         if _values is not None:
             rv.tag.is_being_declared = True
         return rv
+
+
+def _stated(values: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+    """This takes the options of observation out of `kwargs`."""
+    return options.fields_of(values, {name: kwargs.pop(name, None) for name in options.OPTIONS})
 
 
 def for_family(name: str) -> type[Shifted]:
@@ -88,8 +98,11 @@ class ShiftedWeibull(Shifted):
     alpha : shift.
     resolution : the step that the values were rounded to. By default it is found from the data where a
         minimum is tied, and 0 turns that off.
-    censored : true where right-censored, or "none", "right", "left" or "interval" for each value.
-    interval_end : the later end of each interval-censored value.
+    censored : true where right-censored, or a code for each value: F, S, "none", "right", "left", "interval".
+    event : the opposite of ``censored``: true where the event was seen.
+    interval_end : the later end of each interval-censored value. Either end may be NaN, for an open one.
+    entry : the age at which each unit came under observation.
+    counts : how many units each value stands for.
     within : ``(low, high)``, outside which values were trimmed away.
     contaminants : the share of uniform stray values, a number or a prior. It lifts the bound on the shift.
 

@@ -34,15 +34,17 @@ class People:
 
 
 def describe(by_person: Groups, contaminated: bool) -> People:
-    value, right = pt.dvector(), pt.dvector()
-    measure = graphs.NumpyFunction([value, right], scales.of(value, Observation(right=right), contaminated))
+    inputs = value, right, count = pt.dvector(), pt.dvector(), pt.dvector()
+    measure = graphs.NumpyFunction(
+        inputs, scales.of(value, Observation(right=right, count=count), contaminated)
+    )
     values = by_person.columns["value"]
     running = by_person.columns.get("right", np.zeros(len(values)))
-    events = by_person.reduce(np.add, running == 0)
+    events = by_person.events
     sizes, varied = np.full((3, len(events)), np.nan), np.zeros(len(events), bool)
     for person in np.flatnonzero(events):
         rows = slice(*by_person.edges[person : person + 2])
-        sizes[:, person] = measure(values[rows], running[rows])
+        sizes[:, person] = measure(values[rows], running[rows], by_person.counts[rows])
         varied[person] = np.ptp(values[rows][running[rows] == 0]) > 0
     typical_sd = np.median(sizes[2, varied]) if varied.any() else values.std()
     weight = np.where(varied, events - 1, 0)

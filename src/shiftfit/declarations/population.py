@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,16 +10,14 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit import families, graphs
-from shiftfit._compat.pymc import change_dist_size
-from shiftfit.declarations import expressions, people
+from shiftfit.declarations import people
+from shiftfit.declarations.effects import Variables
 from shiftfit.declarations.presets import Preset
-from shiftfit.declarations.priors import check_prior
 from shiftfit.declarations.terms import Formula
 from shiftfit.distributions import pooling, scales
 from shiftfit.families import Family
 
-# These shape the sampler's coordinates, never the model.
-_SDS_A_UNIT = 0.2  # of the population's shift, as a sampler starts within one unit of it
+# This shapes the sampler's coordinates, never the model.
 _KEPT_ON_LOCATION = 0.25  # of the information on an unbounded shift, once the other parameters are free
 
 
@@ -60,12 +57,13 @@ def default_priors(family: Family, formulas: Mapping[str, Formula], preset: Pres
 
 
 class Declaring:
-    """Adds the variables to the current model. A name that ends in `_` is only a means to another."""
+    """Adds the variables to the current model."""
 
     def __init__(self, design: Design) -> None:
         self.design, self.model, family = design, pm.modelcontext(None), design.family
         self.shift = families.shift_name(family)
         facts = design.facts
+        self.variables = Variables(design.priors, facts.typical, self.shift)
         self.information = {name: each * facts.events for name, each in people.information(family).items()}
         on_location = self.information[self.shift] / facts.sd**2 * _KEPT_ON_LOCATION
         self.information[self.shift] = np.nan_to_num(facts.gap**-2.0) if family.BOUNDED else on_location
@@ -87,25 +85,10 @@ class Declaring:
             cells[name] = linked if name in family.REAL else pt.exp(linked)
         return cells | {self.shift: shift}
 
-    def variable(self, name: str, key: str | None = None, size: int | None = None, **more: Any) -> Any:
-        """The prior under `key` as a variable, or its fixed value."""
-        given, sizes = self.design.priors[key or name], self.design.facts.typical
-        check_prior(key or name, given)
-        prior = expressions.parse(given, sizes) if isinstance(given, str) else given
-        if isinstance(prior, Real):
-            if size is None:
-                pm.Deterministic(name, pt.as_tensor(np.float64(prior)))
-            return np.full(() if size is None else size, float(prior))
-        prior = graphs.fresh(prior) if size is None else change_dist_size(prior, (size,))
-        if name.startswith(f"{self.shift}_") and graphs.default_transform(prior) is None:
-            centre = sizes["min"] if name.endswith("_population") else 0.0
-            more["transform"] = pooling.Standardised(centre, _SDS_A_UNIT * sizes["sd"])
-        return self.model.register_rv(prior, name, **more)
-
     def _parameter(self, name: str, guess: Any) -> tuple[Tensor, Tensor]:
         """A parameter on its linear scale: in each cell, and on average over each person's trials."""
         design, dims, logged = self.design, (self.design.participant,), name not in self.design.family.REAL
-        population, sd = self.variable(f"{name}_population"), self.variable(f"{name}_sd")
+        population, sd = self.variables.add(f"{name}_population"), self.variables.add(f"{name}_sd")
         between, within, within_mean = self._effects(name)
         mean = (pt.log(population) if logged else population) + between
         is_bounded = name == self.shift and design.limits is not None
@@ -131,16 +114,13 @@ class Declaring:
         if name not in design.formulas:
             return between, within, within_mean
         terms = design.formulas[name].terms
-        edges = np.cumsum([0, *(term.basis.shape[1] for term in terms)])
-        free = pt.as_tensor(self.variable(f"{name}_coefficients_", f"{name}_effect", int(edges[-1])))
+        by_term = self.variables.coefficients(name, terms)
         if varying := [term for term in terms if term.varies]:
             self.model.add_coord(f"{name}_varying_term", [term.name for term in varying])
-            sds = self.variable(f"{name}_effect_sd", size=len(varying), dims=(f"{name}_varying_term",))
-        effects: list[Tensor] = []
+            sds = self.variables.add(f"{name}_effect_sd", size=len(varying), dims=(f"{name}_varying_term",))
         personal: list[Tensor] = []
-        for term, begin, end in zip(terms, edges, edges[1:], strict=False):
-            matrix, coefficients = term.design(design.matrices[name]), free[begin:end]
-            effects.append(pt.dot(term.basis, coefficients))
+        for term, coefficients in zip(terms, by_term, strict=True):
+            matrix = term.design(design.matrices[name])
             averages = design.by_person(matrix)
             if (name, term.name) in design.between:
                 between += pt.dot(averages, coefficients)
@@ -156,10 +136,6 @@ class Declaring:
                 within += pt.dot(matrix, coefficients)
                 within_mean += pt.dot(averages, coefficients)
 
-        self.model.add_coord(f"{name}_term", [label for term in terms for label in term.labels])
-        effect = pm.Deterministic(f"{name}_effect", pt.concatenate(effects), dims=f"{name}_term")
-        if name != self.shift:
-            pm.Deterministic(f"{name}_ratio", pt.exp(effect), dims=f"{name}_term")
         if varying:
             self.model.add_coord(f"{name}_own_term", [label for term in varying for label in term.labels])
             dims = dim, f"{name}_own_term"

@@ -18,7 +18,7 @@ from shiftfit.data.groups import Groups
 from shiftfit.data.labels import of_dimensions
 from shiftfit.data.numbers import as_numbers
 from shiftfit.declarations.prior_checks import PriorChecks
-from shiftfit.distributions import bound, bounding, likelihoods, scales, starting
+from shiftfit.distributions import bound, bounding, likelihoods, prior_shapes, scales, starting
 from shiftfit.distributions.likelihoods import Likelihood
 from shiftfit.messages import warn
 
@@ -72,6 +72,10 @@ def prepare(model: pm.Model, likelihood: Likelihood, settable: bool = False) -> 
     labels = np.fromiter(model.coords[dim], object) if len(model.coords.get(dim) or ()) else None
     sample = Groups.of(name, columns, np.zeros(values.size, int))
     checks.refuse(checks.complaints(sample))
+    if not (sample.events.any() or prior_shapes.are_proper(model.root)):
+        raise ValueError(
+            checks.without_events(name, "For a lower bound, use proper priors, or fit with a fixed shape.")
+        )
 
     shift = graphs.equal_elements([stated.law.shift], values.shape)
     by_shift = Groups.of(name, columns, shift, row_labels=labels)

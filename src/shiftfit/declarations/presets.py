@@ -13,6 +13,11 @@ class Preset:
     strays: str  # the word for values that do not belong; empty if there can be none
     nonpositive: str  # what to do with a time of zero or less: "keep", "leave out" or "refuse"
 
+    @property
+    def counts_units(self) -> bool:
+        """Whether a row may stand for several. Among trials, a "frequency" or a "number" is the stimulus's."""
+        return self is not RESPONSE_TIMES
+
     def priors(self, family: Family) -> dict[str, str]:
         chosen = family.DEFAULT_PRIORS | family.PRESET_PRIORS.get(self.name or "", {})
         shift = f"Threshold(origin, first, sd, none={self.no_threshold:g})"
@@ -32,7 +37,7 @@ def get(name: str | None) -> Preset:
 
 
 def of_model(model: Any) -> Preset:
-    """That which `hierarchical` was given. A tag stays with its variable in every copy of the model."""
+    """That which `hierarchical` or `regression` was given. A tag stays with its variable in every copy of the model."""
     return (
         getattr(model["cell_index"].tag, "preset", DEFAULT) if "cell_index" in model.named_vars else DEFAULT
     )

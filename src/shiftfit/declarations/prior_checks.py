@@ -31,13 +31,16 @@ class PriorChecks:
             rv for rv, pair in edges.items() if not (graphs.is_random(*pair) or bound.is_open(pair[0]))
         ]
         pairs = [pt.stack(pt.broadcast_arrays(*edges[rv])) for rv in self._shifts]
-        self._evaluate = graphs.batched_function(placeholders, [likelihood.values, *pairs])
+        self._evaluate = graphs.batched_function(
+            placeholders, [likelihood.values, likelihood.event_limit, *pairs]
+        )
         self._ranges = list(_ranges(model.root, likelihood))
 
     def complaints(self, *columns: np.ndarray) -> np.ndarray:
         """A sentence or an empty string for each group: a row of the columns, or the model's own data."""
-        values, *pairs = self._evaluate(*columns)
-        values = values if columns else values.reshape(1, -1)
+        values, limits, *pairs = self._evaluate(*columns)
+        values, limits = (each if columns else each.reshape(1, -1) for each in (values, limits))
+        is_seen = np.isfinite(limits).mean(axis=1) > 0.5  # otherwise a scale may lie any way past the data
         reasons = np.full(len(values), "", dtype=object)
         for name, is_shift, low, high in self._ranges:
             largest = np.abs(values).max(axis=1)
@@ -46,7 +49,7 @@ class PriorChecks:
             else:
                 size = np.median(values, axis=1) - values.min(axis=1)  # the median resists outliers
                 too_large = low > _TOO_LARGE * (np.ptp(values, axis=1) if values.shape[1] > _FEW else largest)
-                wrong, what = too_large | (high * _TOO_SMALL < size), "the data's spread is"
+                wrong, what = (too_large & is_seen) | (high * _TOO_SMALL < size), "the data's spread is"
             for row in np.flatnonzero(wrong):
                 reasons[row] = (
                     f'The prior on "{name}" lies between about {low:.2g} and {high:.2g}, but {what} {size[row]:.3g}. '

@@ -1,7 +1,7 @@
 """A declaration built from a family and a prior for each parameter."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -23,6 +23,9 @@ _SHARE_PRIOR = "Beta(1.5, 60)"  # a mean of 2.4%, and 99% of it below 9%
 # A window of trimming can be a sliver of some far larger distribution, and vague priors would mostly say that it is.
 # But people trim tails. So such priors are weighted as if this many untrimmed values had all fallen inside it.
 _SEEN_IN_WINDOW = 6.0
+_NO_SHIFT = (
+    "HalfNormal(1e-9 * first)"  # as good as 0, for a group that must have the same variables as others
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class FromPriors:
     family_name: str
     priors: Mapping[str, Any]
     is_vague: bool = False  # whether a preset supplies the prior on a shape or a scale
+    stated: frozenset[str] = frozenset()  # the parameters that the user fixed, or gave a proper prior
+    bounds_life: bool = False  # see `without_events`
 
     @classmethod
     def choose(
@@ -43,40 +48,68 @@ class FromPriors:
             priors = dict.fromkeys(family.LABELS, "flat")
         elif not (priors is None or isinstance(priors, Mapping)):
             raise ValueError(f'priors must be None, "flat" or a dictionary of priors, not {priors!r}.')
-        flat = dict.fromkeys(family.REAL, "Flat()") | {"contaminants": "Uniform(0, 1)"}
         for name, prior in (priors or {}).items():
             if name not in chosen:
                 raise ValueError(f'The {family_name} has no parameter "{name}". It has: {", ".join(chosen)}.')
             check_prior(name, prior)
-            is_flat = isinstance(prior, str) and prior.lower() == "flat"
-            chosen[name] = flat.get(name, "HalfFlat()") if is_flat else prior
-        return cls(family_name, chosen, not set(list(family.LABELS)[:-1]) <= set(priors or ()))
+        chosen |= with_flat(priors or {}, family.REAL)
+        stated = frozenset(name for name in priors or () if not _is_flat(chosen[name]))
+        return cls(family_name, chosen, not set(list(family.LABELS)[:-1]) <= set(priors or ()), stated)
 
     def declare(self, y: Any, observation: Observation) -> None:
         """Inside a model. How the values were observed only scales the priors."""
-        model, real = pm.modelcontext(None), families.get(self.family_name).REAL
+        model, family = pm.modelcontext(None), families.get(self.family_name)
         sizes = scales.for_priors(pt.as_tensor(y), observation, "contaminants" in self.priors)
         parameters = {}
         for name, given in self.priors.items():
             prior = expressions.parse(given, sizes) if isinstance(given, str) else given
             if isinstance(prior, Tensor) and graphs.is_random(prior):
                 prior = model.register_rv(graphs.fresh(prior), name)
-            elif isinstance(prior, Real) and not (-np.inf if name in real else 0) < float(prior) < np.inf:
+            elif (
+                isinstance(prior, Real)
+                and not (-np.inf if name in family.REAL else 0) < float(prior) < np.inf
+            ):
                 raise ValueError(f'"{name}" cannot be fixed at {prior}.')
             parameters[name] = prior
         classes.for_family(self.family_name)("y", **parameters, observed=y)
-        if self.is_vague and observation.low is not None:
-            family = families.get(self.family_name)
-            *others, shift = (pt.as_tensor(parameters[name]).astype("float64") for name in family.LABELS)
-            kept = Law(family, others, shift).log_mass(observation.low, observation.high)
+        *others, shift = (pt.as_tensor(parameters[name]).astype("float64") for name in family.LABELS)
+        law = Law(family, others, shift)
+        if self.bounds_life:
+            all_survive = observation.counted(observation.log_mass(law, pt.as_tensor(y), None)).sum()
+            slope = pt.grad(all_survive, scale := parameters[family.SCALE])
+            in_logs = slope if family.SCALE in family.REAL else slope * scale
+            pm.Potential("bound", pt.log(in_logs)).tag.is_gentle = True
+        elif self.is_vague and observation.low is not None:
+            kept = law.log_mass(observation.low, observation.high)
             pm.Potential("window", _SEEN_IN_WINDOW * kept.mean()).tag.is_gentle = True
+
+    def without_events(self, alone: bool) -> "FromPriors | None":
+        """The declaration for units that all still run, or None if too little is stated to say anything of them.
+
+        A vague prior on the scale would decide the answer. In its place comes the one that makes the posterior's CDF
+        the chance that all survive, so that its lower bounds are the classical ones. No threshold is assumed.
+        """
+        family = families.get(self.family_name)
+        *others, shift = family.LABELS
+        shapes = set(others) - {family.SCALE}
+        if not (family.SCALE in self.stated or shapes <= self.stated):
+            return None
+        chosen = {}
+        if family.BOUNDED and shift not in self.stated:
+            chosen[shift] = 0 if alone else _NO_SHIFT
+        if bounds_life := bool(family.SCALE) and family.SCALE not in self.stated:
+            chosen[family.SCALE] = "Flat()" if family.SCALE in family.REAL else "exp(Flat())"
+        priors = {**self.priors, **chosen}
+        if any(_is_flat(priors[name]) for name in priors.keys() - chosen.keys()):
+            return None
+        return replace(self, priors=priors, bounds_life=bounds_life)
 
     @property
     def key(self) -> str | None:
         """Equal for equal priors, and quick to compute. None where that cannot be told."""
         dists = {name: prior for name, prior in self.priors.items() if isinstance(prior, Tensor)}
         digests = {name: graphs.fingerprint([dist]) for name, dist in dists.items()}
-        text = f"{self.family_name} {self.is_vague} {dict(self.priors) | digests!r}"
+        text = f"{self.family_name} {self.is_vague} {self.bounds_life} {dict(self.priors) | digests!r}"
         return text if graphs.is_self_contained(list(dists.values())) else None
 
     @property
@@ -112,6 +145,19 @@ def prior_on_share(contaminants: bool | float | None) -> dict[str, Any]:
     ):
         raise ValueError(f"contaminants must be True or a share between 0 and 1, not {contaminants!r}.")
     return {"contaminants": _SHARE_PRIOR if contaminants is True else contaminants} if contaminants else {}
+
+
+def with_flat(priors: Mapping[str, Any], real: Sequence[str]) -> dict[str, Any]:
+    """With the word "flat" as the prior that it stands for. The `real` parameters may be negative."""
+    flat = dict.fromkeys(real, "Flat()") | {"contaminants": "Uniform(0, 1)"}
+    return {
+        name: flat.get(name, "HalfFlat()") if isinstance(prior, str) and prior.lower() == "flat" else prior
+        for name, prior in priors.items()
+    }
+
+
+def _is_flat(prior: Any) -> bool:
+    return graphs.is_flat(prior) if isinstance(prior, Tensor) else bool(re.search("(?i)flat", str(prior)))
 
 
 def check_prior(name: str, prior: Any) -> None:

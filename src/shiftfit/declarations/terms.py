@@ -1,5 +1,6 @@
 """A formula of effects as design matrices in which every level is a deviation from the average."""
 
+import ast
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,17 @@ import pandas as pd
 _VARYING = re.compile(r"\+?\s*\(((?:[^()|]|\((?:[^()]|\([^()]*\))*\))*)\|([^()|]*)\)")
 _MOST_COLUMNS = 500  # more levels than any design has
 _NO_DIRECTION = 1e-8  # a singular value of this much a row is rounding error
+_ARITHMETIC = (
+    ast.Expression,
+    ast.Name,
+    ast.Constant,
+    ast.BinOp,
+    ast.UnaryOp,
+    ast.Compare,
+    ast.List,
+    ast.Tuple,
+)
+_ARITHMETIC += ast.Call, ast.keyword, ast.Attribute, ast.operator, ast.unaryop, ast.cmpop, ast.Load  # type: ignore[assignment]
 
 
 @dataclass(frozen=True)
@@ -30,6 +42,7 @@ class Term:
 
 @dataclass(frozen=True)
 class Formula:
+    text: str  # with the terms that vary among the others
     spec: Any
     terms: list[Term]
 
@@ -40,10 +53,41 @@ class Formula:
                 for name in set(re.findall(r"\w+", factor)) & set(frame) | {factor} & set(frame):
                     if unseen := set(frame[name]) - set(state["categories"]):
                         raise ValueError(f'"{name}" has the level {unseen.pop()!r}, which the fit lacks.')
-        return np.asarray(self.spec.get_model_matrix(frame), float)
+        with np.errstate(all="ignore"):
+            full = np.asarray(self.spec.get_model_matrix(frame), float)
+        if not np.isfinite(full).all():
+            raise ValueError(f'The formula "{self.text.removeprefix("1 + ")}" is not finite at these values.')
+        return full
+
+    def described(self) -> dict[str, Any]:
+        """The effects multiply these columns of the full matrix, less their centres."""
+        columns = [self.spec.column_names[i] for term in self.terms for i in term.columns]
+        centre = np.concatenate([term.centre for term in self.terms])
+        return {"formula": self.text, "columns": columns, "centre": centre.tolist()}
 
 
-def columns_of(formula: str, participant: str) -> list[str]:
+def replay(formula: str, fitted: pd.DataFrame, wanted: pd.DataFrame) -> pd.DataFrame:
+    """The full matrix for new rows. The formula comes from a result, which must not be able to run code."""
+    for factor in (factor for term in _parse(formula) for factor in term.factors):
+        if factor.eval_method.value == "python" and not _is_arithmetic(factor.expr):
+            raise ValueError(f'"{factor.expr}" is not run from a result. Make it a column, and fit again.')
+    rebuilt = build(formula, None, fitted)
+    return pd.DataFrame(rebuilt.matrix(wanted), columns=rebuilt.spec.column_names)
+
+
+def _is_arithmetic(expression: str) -> bool:
+    """On columns and numbers, with Formulaic's own transforms and NumPy's elementwise functions."""
+    from formulaic.transforms import TRANSFORMS
+
+    nodes = list(ast.walk(ast.parse(re.sub(r"`[^`]*`", "column", expression).strip(), mode="eval")))
+    called = {ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)}
+    dotted = {ast.unparse(node) for node in nodes if isinstance(node, ast.Attribute)}
+    of_numpy = {name for name in dotted if isinstance(getattr(np, name.removeprefix("np."), None), np.ufunc)}
+    is_plain = all(isinstance(node, _ARITHMETIC) for node in nodes)
+    return is_plain and dotted == of_numpy and called <= {*TRANSFORMS, *of_numpy}
+
+
+def columns_of(formula: str, participant: str | None) -> list[str]:
     text, _ = _split(formula, participant)
     parsed = _parse(text)
     names = {str(variable) for variable in parsed.required_variables}
@@ -53,7 +97,9 @@ def columns_of(formula: str, participant: str) -> list[str]:
     return sorted(names)
 
 
-def build(formula: str, participant: str, frame: pd.DataFrame) -> Formula:
+def build(
+    formula: str, participant: str | None, frame: pd.DataFrame, counts: np.ndarray | None = None
+) -> Formula:
     """`(terms | participant)` in the formula lets those terms vary by participant."""
     text, varying = _split(formula, participant)
     try:
@@ -75,8 +121,8 @@ def build(formula: str, participant: str, frame: pd.DataFrame) -> Formula:
         columns = [i for i in indices if full[:, i].any()]  # a level without data has no effect to estimate
         kinds = [spec.encoder_state.get(factor.expr, [None])[0] for factor in term.factors]
         continuous = any(kind is None or kind.value != "categorical" for kind in kinds)
-        centre = full[:, columns].mean(axis=0) * continuous
-        unit = np.sqrt((full[:, columns].var(axis=0)).sum()) if continuous else 1.0
+        centre = np.average(full[:, columns], 0, counts) * continuous
+        unit = np.sqrt(np.average((full[:, columns] - centre) ** 2, 0, counts).sum()) if continuous else 1.0
         own = (distinct[:, columns] - centre) / (unit or 1.0)
         # What earlier terms already explain is left to them. For a factor, that makes its levels sum to zero.
         unexplained = own - earlier @ np.linalg.lstsq(earlier, own)[0]
@@ -91,7 +137,7 @@ def build(formula: str, participant: str, frame: pd.DataFrame) -> Formula:
         terms.append(Term(str(term), columns, labels, centre, basis / unit, str(term) in varied))
     if not terms:
         raise ValueError(f'The formula "{formula}" has no effects.')
-    return Formula(spec, terms)
+    return Formula(text, spec, terms)
 
 
 def _label(column: str) -> str:
@@ -100,12 +146,14 @@ def _label(column: str) -> str:
     return re.sub(r"\[(?:T\.)?(.*?)\](?=:|$)", r" \1", bare)
 
 
-def _split(formula: str, participant: str) -> tuple[str, str]:
+def _split(formula: str, participant: str | None) -> tuple[str, str]:
     """All of the formula's terms, and those that vary."""
     if not isinstance(formula, str) or "~" in formula or "__" in formula:
         raise ValueError(f'An effect is a formula\'s right-hand side, like "C(load) + age", not {formula!r}.')
     varying = []
     for terms, group in _VARYING.findall(formula):
+        if participant is None:
+            raise ValueError(f'Effects that vary by "{group.strip()}" need hierarchical, or --participant.')
         if group.strip(" `") != participant:
             raise ValueError(f'Effects can vary by "{participant}" only, not by "{group.strip()}".')
         varying.append(terms)

@@ -36,8 +36,10 @@ class Law:
     def log_survival(self, value: Tensor) -> Tensor:
         return self._within_support(self.family.log_survival, value, below=0.0, above=-np.inf)
 
-    def log_mass(self, low: Tensor, high: Tensor) -> Tensor:
-        """Log probability of a value between `low` and `high`."""
+    def log_mass(self, low: Tensor | None, high: Tensor | None) -> Tensor:
+        """Log probability of a value between `low` and `high`, of which one may be None for an open end."""
+        if low is None or high is None:
+            return self.log_cdf(high) if low is None else self.log_survival(low)
         # Log survival is precise in both tails: near 0 on the left, and unbounded on the right.
         at_low, at_high = self.log_survival(low), self.log_survival(high)
         possible = at_high < at_low

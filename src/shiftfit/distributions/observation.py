@@ -1,4 +1,4 @@
-"""How a value was observed: rounded, censored, trimmed or contaminated. Written once for all families."""
+"""How a value was observed: rounded, censored, trimmed, contaminated or counted. Written once for all families."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -28,6 +28,10 @@ class Observation:
     share: Tensor | None = None  # of contaminants, which are uniform from floor to ceiling
     floor: Tensor | None = None
     ceiling: Tensor | None = None
+    entry: Tensor | None = (
+        None  # the age from which a unit was watched: an earlier event would have hidden it
+    )
+    count: Tensor | None = None  # how many units a value stands for
 
     def present(self) -> dict[str, Tensor]:
         return {name: field for name, field in vars(self).items() if field is not None}
@@ -43,6 +47,8 @@ class Observation:
         latest = values if self.interval_end is None else pt.maximum(values, self.interval_end)
         floor = pt.switch(pt.isinf(low), values.min(), low)
         ceiling = pt.switch(pt.isinf(high), latest.max(), high)
+        if self.entry is not None:
+            floor = pt.switch(self.entry < ceiling, pt.maximum(floor, self.entry), floor)
         return replace(self, floor=floor, ceiling=ceiling)
 
     def event_limit(self, value: Tensor) -> Tensor:
@@ -78,36 +84,40 @@ class Observation:
             seen = self.log_mass(law, value - self.resolution / 2, value + self.resolution / 2)
         if self.low is not None:
             seen = pt.switch(self.is_trimmed(value), -np.inf, seen)
+        if self.entry is not None:
+            seen = pt.switch(value < self.entry, -np.inf, seen)
         return [seen, *(self.log_mass(law, begin, end) for _, begin, end in self._censoring(value))]
 
     def log_likelihood(self, law: Law, value: Tensor) -> Tensor:
-        """A density for an exact value, and a probability for a rounded or censored one."""
+        """Of one unit: a density for an exact value, and a probability for a rounded or censored one."""
         total, *censored = self.terms(law, value)
         for number, term in enumerate(censored, start=1):
             total = pt.switch(pt.eq(self.kind_of(value), number), term, total)
         return total
 
+    def counted(self, logs: Tensor) -> Tensor:
+        """Those of one unit, for all that each value stands for."""
+        return logs if self.count is None else self.count * logs
+
     def log_mass(self, law: Law, begin: Tensor | None, end: Tensor | None) -> Tensor:
         """Log probability that a kept value lies between two times. None is an open end."""
-        if self.low is not None:
-            low, high = self._widened(self.low, self.high)
+        low, high = self._window()
+        if low is not None:
             begin = low if begin is None else pt.maximum(begin, low)
+        if high is not None:
             end = high if end is None else pt.minimum(end, high)
-        if end is None:
-            genuine = law.log_survival(begin)
-        else:
-            genuine = law.log_cdf(end) if begin is None else law.log_mass(begin, end)
-        return self._mix(law, genuine, self._uniform_mass(begin, end))
+        return self._mix(law, law.log_mass(begin, end), self._uniform_mass(begin, end))
 
     def draw(self, law: Law, rng: Tensor, size: Tensor) -> tuple[Tensor, Tensor]:
         """New values, trimmed, contaminated and rounded like the data. They are not censored."""
-        if self.low is None:
+        low, high = self._window()
+        if low is None:
             rng, elapsed = law.family.draw(rng, size, *law.parameters)
             value = law.shift + elapsed
         else:
-            tails = [pt.exp(law.log_cdf(end)) for end in self._widened(self.low, self.high)]
+            tails = [1.0 if end is None else pt.exp(law.log_cdf(end)) for end in (low, high)]
             rng, probability = pt.random.uniform(*tails, size=size, rng=rng, return_next_rng=True)
-            value = pt.clip(law.quantile(probability), self.low, self.high)
+            value = self.kept_inside(law.quantile(probability))
         if self.share is not None:
             rng, chance = pt.random.uniform(size=size, rng=rng, return_next_rng=True)
             ends = self._widened(self.floor, self.ceiling)
@@ -116,6 +126,10 @@ class Observation:
         if self.resolution is not None:
             value = pt.round(value / self.resolution) * self.resolution
         return rng, value
+
+    def kept_inside(self, value: Tensor) -> Tensor:
+        value = value if self.low is None else pt.clip(value, self.low, self.high)
+        return value if self.entry is None else pt.maximum(value, self.entry)
 
     def conditions(self) -> list[Tensor]:
         return [] if self.share is None else [self.share >= 0, self.share <= 1]
@@ -141,6 +155,13 @@ class Observation:
         exact = replace(self, resolution=None).terms(law, value)[0]
         return exact[rows].set(self.map(some).terms(law.map(some), some(value))[0])
 
+    def _window(self) -> tuple[Tensor | None, Tensor | None]:
+        """The times outside which an event would have left no row. None is an open end."""
+        low, high = (None, None) if self.low is None else self._widened(self.low, self.high)
+        if self.entry is not None:
+            low = self.entry if low is None else pt.maximum(low, self.entry)
+        return low, high
+
     def _widened(self, low: Any, high: Any) -> tuple[Tensor, Tensor]:
         """Limits on rounded values take in whatever rounds to them."""
         margin = 0.0 if self.resolution is None else self.resolution / 2
@@ -160,8 +181,8 @@ class Observation:
         return pt.maximum(end - begin, 0) / (ceiling - floor)
 
     def _mix(self, law: Law, genuine: Tensor, uniform: Tensor | None) -> Tensor:
-        if self.low is not None:
-            kept = law.log_mass(*self._widened(self.low, self.high))
+        if (window := self._window())[0] is not None:
+            kept = law.log_mass(*window)
             genuine = pt.switch(kept > _LEAST_LOG_WINDOW, genuine - kept, -np.inf)
         if self.share is None:
             return genuine

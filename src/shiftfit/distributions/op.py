@@ -77,7 +77,7 @@ def _checked(result: Tensor, law: Law, observation: Observation) -> Tensor:
 @internals.log_density_of.register(ShiftedRV)
 def _log_likelihood(op: ShiftedRV, values: Sequence[Tensor], *inputs: Tensor, **kwargs: Any) -> Tensor:
     law, observation = op.unpack(inputs)
-    checked = _checked(observation.log_likelihood(law, values[0]), law, observation)
+    checked = _checked(observation.counted(observation.log_likelihood(law, values[0])), law, observation)
     return graphs.before_indexing(checked, [*values, *inputs])
 
 
@@ -96,7 +96,7 @@ def _log_survival(op: ShiftedRV, value: Tensor, *inputs: Tensor, **kwargs: Any) 
 @internals.quantile_of.register(ShiftedRV)
 def _quantile(op: ShiftedRV, probability: Tensor, *inputs: Tensor, **kwargs: Any) -> Tensor:
     law, observation = op.unpack(inputs)
-    if observation.low is not None or observation.share is not None:
+    if observation.present().keys() & {"low", "entry", "share"}:
         raise NotImplementedError("A trimmed or contaminated distribution has no quantile function.")
     value = internals.check_icdf_value(law.quantile(probability), probability)
     return internals.check_icdf_parameters(value, *law.conditions(), msg="parameters must be positive")
@@ -105,10 +105,7 @@ def _quantile(op: ShiftedRV, probability: Tensor, *inputs: Tensor, **kwargs: Any
 @internals.support_point_of.register(ShiftedRV)
 def _typical_value(op: ShiftedRV, rv: Tensor, *inputs: Tensor) -> Tensor:
     law, observation = op.unpack(inputs)
-    value = law.typical()
-    if observation.low is not None:
-        value = pt.clip(value, observation.low, observation.high)
-    return pt.full(inputs[1], value)
+    return pt.full(inputs[1], observation.kept_inside(law.typical()))
 
 
 def _support(*inputs: Tensor) -> tuple[Tensor, None]:

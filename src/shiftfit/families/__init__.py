@@ -18,6 +18,7 @@ class Family(Protocol):
     IN_WORDS: str  # its name in a sentence
     LABELS: dict[str, str]  # parameter: axis label. The last one is the shift.
     REAL: tuple[str, ...]  # parameters that may be negative; the others are positive
+    SCALE: str  # the parameter that stretches the elapsed time, or empty if no one does
     IN_DATA_UNITS: tuple[str, ...]  # parameters of about the size of the data's spread
     DEFAULT_PRIORS: dict[str, str]  # as `fit` takes them. A bounded family's shift gets its preset's.
     PRESET_PRIORS: dict[str, dict[str, str]]  # those that differ under a preset

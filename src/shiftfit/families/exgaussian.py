@@ -15,6 +15,7 @@ TITLE = "ExGaussian"
 IN_WORDS = "ex-Gaussian"
 LABELS = {"sigma": "σ (normal sd)", "nu": "ν (exponential mean)", "mu": "μ (normal mean)"}
 REAL = ("mu",)
+SCALE = ""
 IN_DATA_UNITS = ("nu",)
 BOUNDED = False
 DEFAULT_PRIORS = {

@@ -11,6 +11,7 @@ TITLE = "ShiftedGamma"
 IN_WORDS = "shifted gamma"
 LABELS = {"gamma": "γ (shape)", "beta": "β (scale)", "alpha": "α (shift)"}
 REAL = ("alpha",)
+SCALE = "beta"
 IN_DATA_UNITS = ("beta",)
 BOUNDED = True
 DEFAULT_PRIORS = {

@@ -11,6 +11,7 @@ TITLE = "ShiftedLogNormal"
 IN_WORDS = "shifted lognormal"
 LABELS = {"mu": "μ (log median)", "sigma": "σ (shape)", "alpha": "α (shift)"}
 REAL = ("mu", "alpha")
+SCALE = "mu"
 IN_DATA_UNITS = ()
 BOUNDED = True
 DEFAULT_PRIORS = {"mu": "StudentT(3, log(sd), sigma=10)", "sigma": "exp(StudentT(4, log(0.7), sigma=1))"}

@@ -12,6 +12,7 @@ TITLE = "ShiftedWald"
 IN_WORDS = "shifted Wald"
 LABELS = {"mu": "μ (mean past the shift)", "lam": "λ (shape)", "alpha": "α (shift)"}
 REAL = ("alpha",)
+SCALE = ""
 IN_DATA_UNITS = ("mu",)
 BOUNDED = True
 # Skewed data put no limit on μ, so its prior has a lighter tail than another family's on its scale.

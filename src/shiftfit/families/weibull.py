@@ -10,6 +10,7 @@ TITLE = "ShiftedWeibull"
 IN_WORDS = "shifted Weibull"
 LABELS = {"gamma": "γ (shape)", "beta": "β (scale)", "alpha": "α (shift)"}
 REAL = ("alpha",)
+SCALE = "beta"
 IN_DATA_UNITS = ("beta",)
 BOUNDED = True
 DEFAULT_PRIORS = {

@@ -78,7 +78,7 @@ def _can_be_improper(batch: Batch, seen: Improper) -> bool:
     objective, parameter = batch.objective, batch.parameters[0, seen.parameter]
     shrinks = not seen.upwards and (parameter["bounded"] or parameter["positive"])
     if shrinks and any(each.observation.resolution is None for each in objective.likelihoods):
-        limits = (limits := batch.event_limits())[limits < np.inf]
+        limits = batch.first_events()
         if len(objective.likelihoods) > 1 or len(np.unique(limits)) < len(limits):
             return True
     # Where a line touches two values at once, the density rises along a gap although the mass does not.

@@ -6,7 +6,9 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from shiftfit.data import tables
+from shiftfit.data import causes, tables
+from shiftfit.data.groups import Groups
+from shiftfit.data.options import OPTIONS
 from shiftfit.declarations import choosing, presets
 from shiftfit.fitting import groups, sampling_options
 from shiftfit.messages import warn
@@ -17,13 +19,17 @@ def fit(
     column: Any = None,
     *,
     by: Any = None,
+    cause: Any = None,
     family: str = "weibull",
     preset: str | None = None,
     priors: Any = None,
     model: Any = None,
     method: str = "map",
     censored: Any = None,
+    event: Any = None,
     interval_end: Any = None,
+    entry: Any = None,
+    counts: Any = None,
     within: tuple[float | None, float | None] | None = None,
     resolution: float | None = None,
     contaminants: bool | float | None = None,
@@ -43,6 +49,8 @@ def fit(
     ----------
     data, column : a 1-D array, or a data frame and the name of its column of times.
     by : the column or columns whose labels make the groups.
+    cause : the column that says what each unit failed of. Each cause is fitted as a group, with the others' failures
+        as suspensions. Without `censored` or `event`, a unit runs whose cause is empty, or a word like "suspended".
     family : the name of the distribution.
     preset : what is known beforehand. ``"response_times"`` takes raw trials: it leaves out codes of zero or less,
         and allows for guesses and lapses where it finds them. ``"lifetimes"`` expects any shape and no threshold.
@@ -50,8 +58,12 @@ def fit(
         some with a ``.dist()``, a text such as ``"HalfNormal(3 * sd)"``, or a fixed number.
     model : instead of `family` and `priors`, a declaration ``declare(y)`` or the file that defines one.
     method : ``"map"``, ``"quadrature"`` (one to four free parameters) or ``"nuts"``.
-    censored : a column or array, true where right-censored, or holding "none", "right", "left", "interval".
-    interval_end : a column or array with the later end of each interval-censored value.
+    censored : a column or array, true where right-censored. Or it holds codes: F and S, "failed" and
+        "suspended", or "none", "right", "left" and "interval".
+    event : the opposite of `censored`: true where the event was seen. It takes the same codes.
+    interval_end : a column or array with the later end of each interval. Either end may be empty, for an open one.
+    entry : a column or array with the age at which each unit came under observation.
+    counts : a column or array with the number of units that each row stands for.
     within : ``(low, high)``. Values outside were trimmed away; any that remain are left out and counted.
     resolution : the step that values were rounded to. By default a group whose minimum is tied is treated
         as rounded, to the step that its own values show, and 0 turns that off.
@@ -60,6 +72,7 @@ def fit(
     checks : False leaves out the check of the fit, and a mode's interval and log likelihood, for simulations.
     random_seed : the same seed gives the same draws, on any number of cores and with any executor.
     draws, chains : by default 2 × 500 for quadrature, whose estimates do not use them, and 4 × 1000 for NUTS.
+        A few groups of lifetimes get up to 2 × 10,000 from quadrature, for the bounds in `quantities`.
     tune, target_accept : for NUTS.
     cores : threads to use; by default all.
     executor : a ``concurrent.futures`` executor to run the groups on instead.
@@ -72,9 +85,12 @@ def fit(
     known = presets.get(preset)
     declaration = choosing.choose(family, priors, model, contaminants, known)
     by = [] if by is None else list(by) if isinstance(by, list | tuple | pd.Index) else [by]
-    table = tables.split(
-        data, column, by, (censored, interval_end, within, resolution), nonpositive=known.nonpositive
+    given = dict(
+        zip(OPTIONS, (censored, event, interval_end, entry, counts, within, resolution), strict=True)
     )
+    table = _grouped(data, column, by, cause, given, known)
+    if draws is None and method == "quadrature" and known is presets.LIFETIMES:
+        draws = sampling_options.draws_for_lives(len(table))
     sampling = {"draws": draws, "chains": chains, "tune": tune, "target_accept": target_accept}
     options = sampling_options.checked(method, len(table), cores=cores, **sampling)
     result = groups.fit_groups(
@@ -90,5 +106,18 @@ def fit(
         with_intervals=checks,
         with_checks=checks,
     )
-    warn(tables.rows_left_out(table))
+    result.attrs |= {} if cause is None else {"cause": str(cause)}
+    warn(tables.remarks(table))
     return result
+
+
+def _grouped(data: Any, column: Any, by: list[Any], cause: Any, given: Any, preset: presets.Preset) -> Groups:
+    frame, name = tables.as_frame(data, column)
+    if cause is not None:
+        if (of_rows := tables.column_of(frame, cause)).name in by:
+            raise ValueError(f'"{cause}" is the cause, which makes groups by itself. Leave it out of by.')
+        given = causes.with_events(of_rows, given)
+    table = tables.split(data, column, by, given, nonpositive=preset.nonpositive)
+    if preset.counts_units:
+        warn(tables.unnamed_counts(frame, given, [name, cause, *by]))
+    return table if cause is None else causes.by_cause(table, of_rows)

@@ -59,7 +59,7 @@ def fit_groups(
         }
         reported = reported | {name: () for name in objective.derived if name not in reported}
         fitted[part] = {name: np.full((len(groups), *shape, *own), np.nan) for name, own in reported.items()}
-    diagnostics |= {"n": groups.sizes, **groups.left_out}
+    diagnostics |= {"n": groups.units, **groups.left_out}
     _add_collapses(solved)
     if with_checks:
         _add_checks(solved, declaration, has_strays, preset, run)
@@ -70,6 +70,7 @@ def fit_groups(
     allowed_for = f"\nGuesses or lapses were found{where}, and allowed for." if has_strays.any() else ""
     priors = solved.compiled.priors + allowed_for
     attrs = {"method": method, "priors": priors} | ({"preset": preset.name} if preset.name else {})
+    attrs |= {"unit": groups.unit} if groups.unit else {}
     attrs |= {"random_seed": str(random_seed)} if isinstance(random_seed, int | np.integer) else {}
     attrs |= {"sampler": posteriors.sampler_name()} if method == "nuts" else {}
     result = writer.of_groups(fitted, solved.groups, objective.model, objective.role_names, **attrs)

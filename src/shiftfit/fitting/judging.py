@@ -47,7 +47,7 @@ def judge(fit: Fit, preset: Preset, run: Run, wide: Arrays | None = None) -> Fin
     odd = strays.find(fit.stated, family.NAME, run, can_be_held_down, plain & is_misfit, whole=wide)
     early = groups.where(odd.holding_down)
     for group, positions in early.items():
-        found.early_values[group] = len(positions)
+        found.early_values[group] = groups.counts[positions].sum()
         sentence = findings.of_early_values(family, groups, positions, odd.shift[:, group], preset)
         found.add(group, findings.EARLY_VALUES, sentence)
     if early:  # they distort the fit, which is no fault of the family's
@@ -76,7 +76,7 @@ def judge(fit: Fit, preset: Preset, run: Run, wide: Arrays | None = None) -> Fin
 
 def misfits(family: Family, groups: Groups, parameters: Arrays, preset: Preset) -> dict[int, str]:
     distances = distance.measure(family.NAME, groups, parameters)
-    enough = groups.reduce(np.add, groups.limits < np.inf) >= outlying.FEWEST
+    enough = groups.events >= outlying.FEWEST
     at_edge = distances.at_edge > _MISFIT_AT_EDGE
     misfit = np.flatnonzero(enough & (at_edge | (distances.overall > _MISFIT))).tolist()
     return {
@@ -100,5 +100,5 @@ def log_likelihood(
                 groups.columns["value"] == groups.spread(smallest)
             )
     terms = of_each_value(family.NAME, "log_likelihood", groups, parameters)
-    totals = groups.reduce(np.add, np.where(on_minimum & is_exact(groups.columns), 0.0, terms))
+    totals = groups.total(np.where(on_minimum & is_exact(groups.columns), 0.0, terms))
     return np.where(groups.sizes > 0, totals, np.nan)

@@ -50,7 +50,12 @@ def add_checks(
         fitted = sum(draws[rv.name].size for rv in model.free_RVs) * is_mode
         for each, by_cell, parameters in cases:
             _add_misfit(
-                found, each.likelihood.law.family, by_cell, parameters, preset, fitted**2 / len(by_cell.rows)
+                found,
+                each.likelihood.law.family,
+                by_cell,
+                parameters,
+                preset,
+                fitted**2 / by_cell.units.sum(),
             )
             _add_early_values(found, each, preset)
     if len(cases) > 1 or len(cases[0][1]) > 1 or mode is None:
@@ -118,7 +123,7 @@ def _add_early_values(found: Findings, prepared: Prepared, preset: presets.Prese
         # Each shift is another chance of a false alarm.
         odd = strays.find(by_shift, family.NAME, Run(), everywhere, ~everywhere, np.log(len(by_shift)))
         early = list(by_shift.where(odd.holding_down).items())
-        found.early_values += odd.holding_down.sum()
+        found.early_values += int(by_shift.total(odd.holding_down).sum())
         for group, positions in early[:_MOST_NAMED]:
             sentence = findings.of_early_values(family, by_shift, positions, odd.shift[:, group], preset)
             found.add(0, findings.EARLY_VALUES, sentence)

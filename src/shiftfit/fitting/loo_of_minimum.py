@@ -34,8 +34,8 @@ def by_evidence(batch: Batch, order: int, log_evidence: float | None = None) -> 
     shift, objective = batch.objective.scalar_shift, batch.objective
     if shift is None or not bound.is_bounded(shift.rv) or objective.size > quadrature.MOST_DIMENSIONS:
         return {}
-    [limits] = batch.event_limits()
-    first, second, third = np.partition(np.append(limits, [np.inf, np.inf]), [0, 1, 2])[:3]
+    limits = batch.first_events()
+    first, second, third = np.append(limits, [np.inf] * 3)[:3]
     if not first < second < np.inf:  # a tie leaves the bound where it was
         return {"elpd_of_minimum": np.array([np.nan])}
     without = batch.take([0])
@@ -43,7 +43,7 @@ def by_evidence(batch: Batch, order: int, log_evidence: float | None = None) -> 
     gap["anchor"], gap["cutoff"], gap["high"] = second, first, gap["high"] + (second - first)
     # Without the minimum the next values may tie. Staying below their step of rounding keeps that proper.
     tied = second == third and objective.likelihoods[0].observation.resolution is None
-    margin = ties.step_of(limits[limits < np.inf]) / 2 if tied else 0.0
+    margin = ties.step_of(limits) / 2 if tied else 0.0
     gap["low"] = max(gap["clearance"] + (second - first), margin)
     # Beyond an isolated minimum the peak is near the second value; the search goes down from there if not.
     gap["start"] = gap["low"] + min(gap["start"], (gap["high"] - gap["low"]) / 2)
@@ -96,9 +96,10 @@ def by_integration(model: pm.Model, likelihood: Likelihood, posterior: xr.Datase
     despite_damaged_cache(lambda: densities(*centre))
     elsewhere = _other_terms(model, likelihood, bases[0])
     lowest, logs = by_element.rows[positions], np.empty((len(draws), len(owners)))
+    [counts] = graphs.evaluate(likelihood.observation.counted(1 + 0 * observed).ravel()[lowest])
     for row, draw in zip(logs, draws, strict=True):
         [room, _], first, second = room_at(*draw), np.zeros(sd.size), np.full(sd.size, np.inf)
-        first[owners], room[lowest] = room[lowest], np.inf
+        first[owners], room[lowest] = room[lowest], np.where(counts > 1, room[lowest], np.inf)
         np.minimum.at(second, element, room)
         first, second = np.minimum(first, second), np.minimum(second, first + _SDS_ABOVE * sd)
         without, with_it = [], []
@@ -109,7 +110,8 @@ def by_integration(model: pm.Model, likelihood: Likelihood, posterior: xr.Datase
                 prior, each = densities(*moved(draw, top - width * root**2))
                 if elsewhere is not None:  # these may couple the elements, so each moves alone
                     prior = prior + [elsewhere(*moved(draw, by)) for by in np.diag(top - width * root**2)]
-                of_minimum, each[lowest] = each[lowest], 0.0
+                of_minimum = each[lowest] / counts
+                each[lowest] = np.where(counts > 1, of_minimum, 0.0) * (counts - 1)
                 with np.errstate(divide="ignore"):
                     rest = prior + np.bincount(element, each, sd.size) + np.log(weight * width * root)
                 without.append(rest[owners])

@@ -162,6 +162,8 @@ def _complete(
     **attrs: str,
 ) -> None:
     """Add what was found in the data, and all that tables and plots need."""
+    if prepared and not any(each.sample.events.any() for each in prepared):
+        statuses.note_no_events(diagnostics, np.ones(1, bool), are_bounds=False)
     warn(judging_models.add_checks(diagnostics, model, prepared, tree["posterior"].to_dataset(), mode))
     if step := max((each.steps.max() for each in prepared), default=0):
         diagnostics["resolution"] = np.array([step])

@@ -33,7 +33,10 @@ def modes(
     batch: Batch, with_intervals: bool = False, single_peak: bool = False, with_cells: bool = False
 ) -> Fitted:
     objective = batch.objective
-    plain = objective.scalar_shift and set(objective.likelihoods[0].observation.present()) <= {"right"}
+    plain = objective.scalar_shift and set(objective.likelihoods[0].observation.present()) <= {
+        "right",
+        "count",
+    }
     effort = mode.SCAN_LIKELIHOOD if plain and has_flat_priors(objective.model) else mode.SCAN
     status, point, root, on_kink, _ = search(batch, mode.SINGLE_PEAK if single_peak else effort)
     if objective.likelihoods and (status == mode.AT_MINIMUM).any():

@@ -10,6 +10,7 @@ from shiftfit.messages import check_count, check_draws, check_probability
 
 OF_NUTS = {"draws", "chains", "tune", "target_accept", "cores"}  # which every sampler takes
 _USUAL: Any = {"map": {}, "quadrature": {"chains": 2, "draws": 500}, "nuts": {"chains": 4, "draws": 1000}}
+_FOR_LIVES, _MOST_FOR_LIVES = 40_000, 10_000  # over all groups, and for one
 
 
 def checked(method: str, groups: int, **given: Any) -> dict[str, Any]:
@@ -22,6 +23,11 @@ def checked(method: str, groups: int, **given: Any) -> dict[str, Any]:
     check_probability("target_accept", options.get("target_accept", 0.5))
     check_draws(options.get("chains", 1) * options.get("draws", 1), groups)
     return options
+
+
+def draws_for_lives(groups: int) -> int:
+    """For each chain. A bound on life lies in a long tail, where 1,000 draws leave it uncertain by a tenth."""
+    return int(np.clip(_FOR_LIVES // groups, _USUAL["quadrature"]["draws"], _MOST_FOR_LIVES))
 
 
 def of_sample(model: pm.Model, largest: int, given: dict[str, Any]) -> dict[str, Any]:

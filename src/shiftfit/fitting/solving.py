@@ -12,10 +12,12 @@ from shiftfit.data import checks, ties
 from shiftfit.data.groups import Groups
 from shiftfit.declarations.choosing import Declaration
 from shiftfit.declarations.priors import FromPriors
+from shiftfit.distributions import prior_shapes
 from shiftfit.fitting import batches, modes, posteriors, statuses
 from shiftfit.results import writer
 
 _VALUES_A_BATCH = {"map": 50_000, "quadrature": 1000, "nuts": 1}  # each takes some tens of milliseconds
+_FOR_A_BOUND = "For a lower bound on life, fix the shape or give it a proper prior."
 
 
 @dataclass(frozen=True)
@@ -80,14 +82,25 @@ class _Job:
 def solve(groups: Groups, declaration: Declaration, run: Run, wanted: Any = True) -> Solved:
     """Groups that are not `wanted` are left as they would be if they were invalid."""
     names = list(ties.without_zero_step(groups.columns))
+    for_survivors = None
+    if isinstance(declaration, FromPriors) and not groups.events.all():
+        for_survivors = declaration.without_events(alone=not groups.events.any())
+        declaration = declaration if groups.events.any() else for_survivors or declaration
     given, (groups, compiled, reasons) = groups, _screened(groups, declaration, names)
     likelihood, objective = compiled.example.likelihood, compiled.example.objective
     is_exact = likelihood.step_is_stated and "resolution" not in groups.columns
     stated = groups.adding(resolution=np.zeros(len(groups.rows))) if is_exact else groups
     statuses.check_suits(objective.model, objective.size, run.method)
+    all_run = (groups.events == 0) & (reasons == "")
+    if not (
+        for_survivors if isinstance(declaration, FromPriors) else prior_shapes.are_proper(objective.model)
+    ):
+        reasons[all_run] = checks.without_events(groups.name, _FOR_A_BOUND)
     sound = (reasons == "") & wanted
     steps = ties.steps(groups) * (reasons == "") * (not likelihood.step_is_stated)
-    work = [(compiled, np.flatnonzero(sound & (steps == 0)))]
+    work = [(compiled, np.flatnonzero(sound & (steps == 0) & ~all_run))]
+    if len(running := np.flatnonzero(sound & all_run)):
+        work.append((CompiledDeclaration(for_survivors or declaration, groups, running[0], names), running))
     if steps.any():
         groups = groups.adding(resolution=groups.spread(steps))
     if len(tied := np.flatnonzero(sound & (steps > 0))):
@@ -105,6 +118,7 @@ def solve(groups: Groups, declaration: Declaration, run: Run, wanted: Any = True
             ):
                 put(fitted, done, some)
                 advance(len(done))
+    statuses.note_no_events(fitted["diagnostics"], all_run, bool(for_survivors and for_survivors.bounds_life))
     fitted["diagnostics"]["resolution"] = np.where(steps > 0, steps, np.nan)
     return Solved(given, stated, groups, fitted, compiled)
 
@@ -125,7 +139,7 @@ def _screened(groups: Groups, declaration: Declaration, names: list[str]) -> tup
     reasons, is_built_in = checks.complaints(groups), isinstance(declaration, FromPriors)
     if isinstance(declaration, FromPriors) and declaration.uses_spread:
         alone = f'"{groups.name}" has one value, which cannot scale the default priors. Give your own priors.'
-        reasons[(groups.sizes == 1) & (reasons == "")] = alone
+        reasons[(groups.units == 1) & (groups.events > 0) & (reasons == "")] = alone
     if (reasons != "").all() and not is_built_in:
         checks.refuse(reasons)
     compiled = CompiledDeclaration(declaration, groups, np.argmax(reasons == ""), names)
@@ -135,5 +149,5 @@ def _screened(groups: Groups, declaration: Declaration, names: list[str]) -> tup
         reasons = np.where(reasons == "", checks.complaints(groups), reasons)
     if has_flat_priors(compiled.example.model):
         too_few = checks.too_few_for_flat_priors(groups, compiled.example.objective.size)
-        reasons = np.where(reasons == "", too_few, reasons)
+        reasons = np.where((reasons == "") & (groups.events > 0), too_few, reasons)
     return groups, compiled, reasons

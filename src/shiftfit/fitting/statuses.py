@@ -12,6 +12,7 @@ from shiftfit.data import ties
 from shiftfit.data.groups import Groups
 from shiftfit.distributions.bound import ROUNDING
 from shiftfit.distributions.likelihoods import Likelihood
+from shiftfit.results.reader import LOWER_BOUND
 from shiftfit.results.writer import Arrays, Fitted
 
 IMPROPER = "The posterior is improper: it does not fall away in every direction. Use proper priors."
@@ -19,6 +20,12 @@ _UNCHARTED = (
     'The search for the posterior\'s shape failed. Try sample with nuts_sampler="nutpie", or other priors.'
 )
 SEVERAL_PEAKS = "The posterior has separate peaks, which NUTS cannot weigh against each other."
+_ONLY_BOUNDS = (
+    "Nothing has failed yet, so life has a lower bound and no estimate. It rests on the shape that you gave."
+)
+_FROM_PRIORS = (
+    "Nothing has failed yet, so the data only rule out short lives. The rest comes from the priors."
+)
 MOST_INTEGRATED = 4  # parameters, for which the lattice was made and checked
 _LARGEST_R_HAT = 1.01  # the limit at which PyMC warns too
 # In the sds within chains: a stuck one is this far from the rest, or moves this little.
@@ -55,6 +62,14 @@ def verdict(complaint: str) -> Arrays:
 def add_reason(diagnostics: Arrays, group: int, sentence: str, status: str | None = None) -> None:
     diagnostics["reason"][group] = f"{diagnostics['reason'][group]} {sentence}".strip()
     diagnostics["status"][group] = status or diagnostics["status"][group]
+
+
+def note_no_events(diagnostics: Arrays, groups: np.ndarray, are_bounds: bool) -> None:
+    for group in np.flatnonzero(groups & np.isin(diagnostics["status"], ["ok", "at_bound"])).tolist():
+        if are_bounds:
+            diagnostics["status"][group], diagnostics["reason"][group] = LOWER_BOUND, _ONLY_BOUNDS
+        else:
+            add_reason(diagnostics, group, _FROM_PRIORS)
 
 
 def of_chains(variables: Mapping[str, np.ndarray], diverging: np.ndarray) -> Arrays:

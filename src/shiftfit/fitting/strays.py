@@ -63,7 +63,7 @@ def find(
     for name in names:
         without[name][members] = core[name]
     strays.shift[:, members] = trimmed[shift], core[shift]
-    events = some.reduce(np.add, some.limits < np.inf) / some.sizes  # under censoring, the median of these
+    events = some.events / some.units  # under censoring, the median of these
     to_median = evaluate(family, "quantile", events / 2, core) - core[shift]
     strays.holding_down[rows] = strays.early[rows] & some.spread(
         abs(core[shift] - trimmed[shift]) > _HELD_DOWN * to_median
@@ -77,7 +77,7 @@ def _are_strays(
     """True for each value that is more likely stray than not, where allowing for strays gains enough."""
     if (steps := ties.steps(groups)).any():
         groups = groups.adding(resolution=groups.spread(steps))
-    values, share = groups.columns["value"], groups.reduce(np.add, suspects) / groups.sizes
+    values, share = groups.columns["value"], groups.total(suspects) / groups.units
     ends = (
         groups.reduce(np.minimum, values),
         groups.reduce(np.maximum, np.where(suspects, groups.limits, values)),
@@ -85,8 +85,8 @@ def _are_strays(
     mixed = groups.adding(floor=groups.spread(ends[0]), ceiling=groups.spread(ends[1]))
     allowing = of_each_value(family, "log_likelihood", mixed, without | {"contaminants": share})
     with np.errstate(invalid="ignore", divide="ignore"):
-        gained = groups.reduce(np.add, allowing - of_each_value(family, "log_likelihood", groups, plain))
-        needed = _GAIN + caution + _IN_SMALL_SAMPLES / groups.reduce(np.add, groups.limits < np.inf)
+        gained = groups.total(allowing - of_each_value(family, "log_likelihood", groups, plain))
+        needed = _GAIN + caution + _IN_SMALL_SAMPLES / groups.events
         return groups.spread(gained > needed) & (
             of_each_value(family, "log_likelihood", groups, without) < allowing - np.log(2)
         )

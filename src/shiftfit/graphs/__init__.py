@@ -1,6 +1,14 @@
 """Asking, rewriting and evaluating PyTensor graphs."""
 
-from shiftfit.graphs.asking import dependents, is_made_by, is_random, nearest, select_like, selected_from
+from shiftfit.graphs.asking import (
+    dependents,
+    is_made_by,
+    is_random,
+    nearest,
+    scalar_op_of,
+    select_like,
+    selected_from,
+)
 from shiftfit.graphs.equal_elements import equal_elements
 from shiftfit.graphs.evaluating import (
     NumpyFunction,

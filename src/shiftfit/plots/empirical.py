@@ -1,11 +1,14 @@
 """The distribution of the data alone, allowing for censoring."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from shiftfit.results.fitted_laws import Cell
+
 _MOST_STEPS, _TOLERANCE = 20_000, 1e-9  # far finer than a figure shows
+_LEAST_STEP = 1e-7  # of the probability so far: less is what the iteration has not quite removed
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,12 @@ class Empirical:
         known = np.isfinite(self.low) & np.isfinite(self.high)
         return (self.low[known] + self.high[known]) / 2, (self.mass.cumsum() - self.mass / 2)[known]
 
+    def steps(self) -> tuple[np.ndarray, np.ndarray]:
+        """For probability paper: the middle of an exact value's step, and what is known by each interval's end."""
+        shares = self.mass.cumsum() - self.mass / 2 * (self.low == self.high)
+        shown = np.isfinite(self.high) & (self.mass > _LEAST_STEP * shares) & (shares < 1 - _TOLERANCE)
+        return self.high[shown], shares[shown]
+
     def histogram(self, edges: np.ndarray, resolution: float = 0.0) -> np.ndarray:
         """The density in each bin. Rounded values are spread over their step, so no bin gets extra steps."""
         known = np.isfinite(self.low) & np.isfinite(self.high)
@@ -33,30 +42,42 @@ class Empirical:
         return in_bins / np.diff(edges)
 
 
-def limits(values: np.ndarray, details: Mapping[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The times between which each event lay."""
-    high = np.fmax(values, details.get("interval_end", values))
-    high = np.where(details.get("right", 0) > 0, np.inf, high)
-    return np.where(details.get("left", 0) > 0, -np.inf, values), high
+def of_cell(cell: Cell) -> Empirical:
+    values, details = cell.values, cell.details
+    high = np.where(details.get("right", 0) > 0, np.inf, np.fmax(values, details.get("interval_end", values)))
+    low, used = np.where(details.get("left", 0) > 0, -np.inf, values), np.isfinite(values)
+    counts, entry = (
+        np.broadcast_to(details.get(*each), len(low)) for each in (("count", 1.0), ("entry", -np.inf))
+    )
+    return estimate(low[used], high[used], counts[used], entry[used])
 
 
-def estimate(low: np.ndarray, high: np.ndarray) -> Empirical:
-    """Turnbull's estimate. It is Kaplan and Meier's under right censoring, and the ECDF under none."""
+def estimate(low: np.ndarray, high: np.ndarray, counts: Any = 1.0, entry: Any = -np.inf) -> Empirical:
+    """Turnbull's estimate, for events between two times. It is Kaplan and Meier's under right censoring."""
+    counts, entry = np.broadcast_to(counts, len(low)), np.broadcast_to(entry, len(low))
     # An interval excludes its start.
+    low = np.maximum(low, entry)
     begin = np.where((low < high) & np.isfinite(low), np.nextafter(low, np.inf), low)
     begins, ends = np.unique(begin), np.unique(high)
     # Mass lies only where a start is followed by an end with nothing between them.
     ends = np.unique(ends[np.searchsorted(ends, begins)])
     begins = begins[np.searchsorted(begins, ends, side="right") - 1]
-    spans = np.stack([np.searchsorted(begins, begin), np.searchsorted(ends, high, side="right")])
-    (first, last), counts = np.unique(spans, axis=1, return_counts=True)
-    size = len(ends)
+    size, failed = len(ends), high < np.inf
+    first, last = np.searchsorted(begins, begin), np.searchsorted(ends, high, side="right")
+    entered = np.minimum(np.searchsorted(ends, entry, side="right"), first)
+    watched = np.bincount(entered, counts, size + 1) - np.bincount(first, counts * ~failed, size + 1)
+    spans, which = np.unique(np.stack([first, last])[:, failed], axis=1, return_inverse=True)
+    (first, last), counts = spans, np.bincount(which, counts[failed], spans.shape[1])
     mass = np.full(size, 1 / size)
-    for _ in range(_MOST_STEPS):  # each value shares itself out over the places it could be
+    for _ in range(_MOST_STEPS):  # each event shares itself out over the places it could be
         total = np.concatenate([[0.0], mass.cumsum()])
-        weight = counts / (total[last] - total[first]) / len(low)
-        factor = (np.bincount(first, weight, size + 1) - np.bincount(last, weight, size + 1)).cumsum()[:-1]
-        before, mass = mass, mass * factor
-        if np.abs(mass - before).max() < _TOLERANCE:
+        weight = counts / np.maximum(total[last] - total[first], _TOLERANCE**2)
+        events = (
+            mass * (np.bincount(first, weight, size + 1) - np.bincount(last, weight, size + 1)).cumsum()[:-1]
+        )
+        at_risk = watched.cumsum()[:-1] - events.cumsum() + events
+        hazard = np.where(ends < np.inf, events / np.maximum(at_risk, _TOLERANCE), 1.0).clip(0, 1)
+        before, mass = mass, hazard * np.append(1.0, np.cumprod(1 - hazard)[:-1])
+        if (last - first == 1).all() or np.abs(mass - before).max() < _TOLERANCE:
             break
     return Empirical(begins, ends, mass)

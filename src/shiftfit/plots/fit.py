@@ -1,8 +1,6 @@
 """The data against the fitted distribution, cell by cell."""
 
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
-from itertools import groupby
 from typing import Any
 
 import arviz_plots as azp
@@ -12,12 +10,11 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from shiftfit.messages import check_probability
-from shiftfit.plots import drawing, fit_panels
-from shiftfit.results.fitted_laws import Cell, cells_of
+from shiftfit.plots import drawing, fit_panels, places
+from shiftfit.results.fitted_laws import Cell
 from shiftfit.results.reader import Result
 
 _MOST_CELLS, _MOST_DRAWS = 12, 1000  # as many as fill a page, and as make a smooth band
-Places = dict[str, tuple[Result, int]]  # by a cell's label: its likelihood, and its number there
 
 
 def plot_fit(
@@ -34,7 +31,7 @@ def plot_fit(
 
     `result` is a posterior, drawn as its median with a band of probability `ci_prob`, or a mode. `cells`
     picks cells by label; the default is the first 12, shared among the likelihoods. Results of plain PyMC
-    need their `model`. With ``kind="probability"`` the second panel is the Weibull probability plot.
+    need their `model`. With ``kind="probability"`` the second panel is Weibull paper, of the time past the shift.
     """
     if kind not in ("quantiles", "probability"):
         raise ValueError(f'kind must be "quantiles" or "probability", not {kind!r}.')
@@ -42,8 +39,8 @@ def plot_fit(
     if Result(result).is_mode and mode is not None:
         raise ValueError("Pass the posterior first, and the mode as mode=.")
     peak, fitted = drawing.as_mode(mode, model), Result(result, model).with_cells()
-    places = _places(fitted)
-    shown = _cells(places, _chosen(places, cells))
+    found = places.of(fitted)
+    shown = places.cells(found, places.chosen(found, cells, _MOST_CELLS))
     fits = [{"mode" if fitted[0].is_mode else "median": cell.thinned(_MOST_DRAWS)} for cell in shown]
     for fit, cell in zip(fits, _same_cells(peak.with_cells(), shown), strict=True) if peak else ():
         fit["mode"] = cell
@@ -54,50 +51,26 @@ def plot_fit(
     layout = xr.DataArray(np.zeros((len(shown), 2)), coords, name="fit").to_dataset()
     plots = drawing.wrapped(layout, list(coords), 2 * across, drawing.figure_options(*size, figure_kwargs))
     for cell, fit, (left, right) in zip(shown, fits, plots.viz["plot"].values, strict=True):
-        name = places[cell.label][0].attrs.get("observed") or "value"
+        name = found[cell.label][0].time_label
         right.set_xlabel("fitted quantile")
         right.set_ylabel(name, **drawing.PLAIN)
         fit_panels.draw_cell(left, right, cell, fit, ci_prob, kind)
         left.set_xlabel(name, **drawing.PLAIN)
         left.set_ylabel("density")
-        if len(places) > 1 or fitted[0].by:
+        if len(found) > 1 or fitted[0].by:
             drawing.heading(left, cell.label)
-    partial = cells is None and len(shown) < len(places)
-    title = f"The first {len(shown)} of {len(places):,} cells. Pick others with cells=." if partial else None
+    partial = cells is None and len(shown) < len(found)
+    title = f"The first {len(shown)} of {len(found):,} cells. Pick others with cells=." if partial else None
     drawing.add_legend(plots.get_viz("figure"), _legend_entries(fits, ci_prob), title)
     return plots
 
 
-def _places(likelihoods: list[Result]) -> Places:
-    return {label: (each, i) for each in likelihoods for i, label in enumerate(each.cell_labels)}
-
-
-def _chosen(places: Places, cells: Any) -> list[str]:
-    labels = list(places)
-    if cells is None:  # the likelihoods take turns, so that none crowds out another
-        first = set(sorted(labels, key=lambda label: places[label][1])[:_MOST_CELLS])
-        return [label for label in labels if label in first]
-    wanted = list(dict.fromkeys(map(str, [cells] if np.isscalar(cells) else cells)))
-    if not wanted:
-        raise ValueError("cells= is empty. Name at least one cell, or leave it out.")
-    for label in wanted:
-        if label not in places:
-            examples = ", ".join(f'"{each}"' for each in get_close_matches(label, labels) or labels[:3])
-            raise ValueError(f'There is no cell "{label}". Cells have labels such as {examples}.')
-    return wanted
-
-
-def _cells(places: Places, labels: list[str]) -> list[Cell]:
-    runs = groupby((places[label] for label in labels), key=lambda place: place[0])
-    return [cell for result, run in runs for cell in cells_of(result, [number for _, number in run])]
-
-
 def _same_cells(mode: list[Result], shown: list[Cell]) -> list[Cell]:
-    places = _places(mode)
+    found = places.of(mode)
     # fit and find_map name a lone cell differently.
-    labels = list(places) if len(places) == len(shown) == 1 else [cell.label for cell in shown]
-    if all(label in places for label in labels):
-        same = _cells(places, labels)
+    labels = list(found) if len(found) == len(shown) == 1 else [cell.label for cell in shown]
+    if all(label in found for label in labels):
+        same = places.cells(found, labels)
         if all(np.array_equal(one.values, other.values) for one, other in zip(shown, same, strict=True)):
             return same
     raise ValueError("The mode and the posterior were fitted to different data.")

@@ -4,15 +4,16 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter
 
 from shiftfit import families
-from shiftfit.plots import drawing, empirical
+from shiftfit.data import tally
+from shiftfit.plots import drawing, empirical, paper
 from shiftfit.plots.empirical import Empirical
 from shiftfit.results.fitted_laws import Cell
 
 _MOST_POINTS = 300  # more would overlap
 _FENCE = 2.5  # times the middle 80% of the values: farther out, one would squeeze the others into a corner
+_SMALLEST_PANEL = 2.2, 1.9  # inches
 BAND: dict[str, Any] = {"color": drawing.MARKS["median"]["color"], "alpha": 0.22, "linewidth": 0}
 POINTS: dict[str, Any] = {"color": "#333333", "linestyle": "", "marker": "o", "markersize": 2.5}
 
@@ -20,15 +21,12 @@ POINTS: dict[str, Any] = {"color": "#333333", "linestyle": "", "marker": "o", "m
 def draw_cell(left: Axes, right: Axes, cell: Cell, fit: dict[str, Cell], ci_prob: float, kind: str) -> None:
     fitted = {mark: each for mark, each in fit.items() if each.is_fitted}
     notes = ["no mode" if mark == "mode" else "no posterior" for mark in fit if mark not in fitted]
-    usable = np.isfinite(cell.values)
-    low, high = (ends[usable] for ends in empirical.limits(cell.values, cell.details))
-    data = empirical.estimate(low, high) if usable.any() else None
+    data = empirical.of_cell(cell) if np.isfinite(cell.values).any() else None
     if data is None or not len(data.points()[0]):
         notes, fitted = ["no values to draw", *notes], {}
         left.set(xticks=[], yticks=[])
     else:
-        censored = int((low < high).sum())
-        notes.insert(0, f"n = {len(low):,}" + (f", {censored:,} censored" if censored else ""))
+        notes.insert(0, _sizes(cell))
         notes += _draw_density(left, cell, data, fitted, ci_prob)
     if data is not None and fitted:
         (_draw_quantiles if kind == "quantiles" else _draw_probabilities)(right, data, fitted, ci_prob)
@@ -36,6 +34,14 @@ def draw_cell(left: Axes, right: Axes, cell: Cell, fit: dict[str, Cell], ci_prob
         right.set_axis_off()
         right.text(0.5, 0.5, "no fitted quantiles", ha="center", c=drawing.GREY, transform=right.transAxes)
     _corner(left, "right", "\n".join(notes))
+
+
+def _sizes(cell: Cell) -> str:
+    counts = tally.of_all({"value": cell.values, **cell.details})
+    events, units = counts["n_events"], counts["n_events"] + counts["n_right"]
+    return f"n = {units:,}" + f": {tally.counted(events, 'event')}, {units - events:,} censored" * (
+        events < units
+    )
 
 
 def _corner(axes: Axes, side: str, text: str) -> None:
@@ -90,7 +96,7 @@ def _draw_density(axes: Axes, cell: Cell, data: Empirical, fitted: Any, ci_prob:
 def _draw_quantiles(axes: Axes, data: Empirical, fitted: dict[str, Cell], ci_prob: float) -> None:
     values, probabilities = data.points()
     lowest, highest = _fences(values)
-    values, probabilities = _thinned(values, probabilities)
+    values, probabilities = thinned(values, probabilities)
     quantiles = {mark: each.quantile(probabilities) for mark, each in fitted.items()}
     expected = np.median(next(iter(quantiles.values())), axis=0)
     for mark, curves in quantiles.items():
@@ -118,39 +124,32 @@ def _draw_curve(axes: Axes, mark: str, at: np.ndarray, curves: np.ndarray, ci_pr
     return high
 
 
-def _thinned(values: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def thinned(values: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """In the middle the points overlap; in the tails each one counts."""
+    if len(values) <= _MOST_POINTS:
+        return values, probabilities
     ranks = len(values) / (1 + np.exp(np.linspace(1, -1, _MOST_POINTS) * np.log(2 * len(values))))
-    kept = np.unique(ranks.astype(int)) if len(values) > _MOST_POINTS else np.arange(len(values))
+    kept = np.unique(ranks.astype(int))
     return values[kept], probabilities[kept]
 
 
 def _draw_probabilities(axes: Axes, data: Empirical, fitted: dict[str, Cell], ci_prob: float) -> None:
     """Weibull paper, on which a Weibull is a straight line against the time past its shift."""
-    values, probabilities = _thinned(*data.points())
     best = next(iter(fitted.values()))
+    values, probabilities = thinned(*paper.failures(best, data))
     bounded = families.get(best.family).BOUNDED
     shift = np.median(best.parameters["alpha"]) if bounded else 0.0
     shown = values > shift
     if not shown.any():
         return
-
-    def upright(probability: np.ndarray) -> np.ndarray:
-        return np.log(-np.log1p(-np.clip(probability, 1e-300, 1 - 1e-16)))
-
-    past, heights = values[shown] - shift, upright(probabilities[shown])
-    grid = np.geomspace(past.min() / 1.3, past.max() * 1.3, 200)
+    past, heights = values[shown] - shift, paper.upright(probabilities[shown])
+    margin = (past.max() / past.min()) ** 0.08 if np.ptp(past) else 1.3
+    grid = np.geomspace(past.min() / margin, past.max() * margin, 200)
     for mark, each in fitted.items():
-        _draw_curve(axes, mark, grid, upright(each.cdf(shift + grid)), ci_prob)
+        _draw_curve(axes, mark, grid, paper.upright(each.own_cdf(shift + grid)), ci_prob)
     axes.plot(past, heights, label="data", zorder=3, **POINTS)
-    percents = np.array([0.01, 0.1, 1, 3, 10, 30, 63, 95])
-    axes.set_yticks(upright(percents / 100), [f"{percent:g}" for percent in percents])
-    axes.set(xscale="log", xlim=(grid[0], grid[-1]), ylim=(heights.min() - 0.7, heights.max() + 0.5))
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if grid[-1] < 300 * grid[0] else (1,)))
-    axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.grid(color=drawing.LIGHT_GREY, linewidth=0.5)
+    paper.rule(axes, (grid[0], grid[-1]), (heights.min() - 0.7, heights.max() + 0.5), _SMALLEST_PANEL)
     axes.set_xlabel(axes.get_ylabel() + (f" past the shift, {shift:.4g}" if bounded else ""), **drawing.PLAIN)
-    axes.set_ylabel("cumulative probability (%)")
+    axes.set_ylabel("cumulative probability")
     if not shown.all():
         _corner(axes, "left", f"{(~shown).sum()} not past the shift")

@@ -23,7 +23,6 @@ _QUANTITIES: dict[str, Callable[[Law, Observation, Tensor], Tensor]] = {
     "log_cdf": lambda law, observation, at: observation.log_mass(law, None, at),
     "mean": lambda law, _, at: law.shift + law.family.moments(*law.parameters)[0],
     "sd": lambda law, _, at: law.family.moments(*law.parameters)[1],
-    "survival": lambda law, _, at: pt.exp(law.log_survival(at)),
     "cumulative_hazard": lambda law, _, at: -law.log_survival(at),
     "hazard": lambda law, _, at: pt.exp(law.log_density(at) - law.log_survival(at)),
     "quantile": lambda law, _, at: law.quantile(at),
@@ -110,9 +109,21 @@ class Cell:
     def cdf(self, at: np.ndarray) -> np.ndarray:
         return self._over_windows("log_cdf", at)
 
+    def own_cdf(self, at: np.ndarray) -> np.ndarray:
+        """Without truncation."""
+        strays = {name: self.details[name][0] for name in self.details.keys() & {"floor", "ceiling"}}
+        return np.exp(self._evaluate("log_cdf", at, strays))
+
+    def widest_window(self) -> tuple[float, float] | None:
+        """The times outside which no event could have been seen, if there are any."""
+        if not self.details.keys() & {"low", "entry"}:
+            return None
+        low = np.maximum(self.details.get("low", -np.inf), self.details.get("entry", -np.inf))
+        return float(low.min()), float(np.max(self.details.get("high", np.inf)))
+
     def quantile(self, probabilities: np.ndarray) -> np.ndarray:
         """The inverse of `cdf`."""
-        if not {"low", "floor"} & set(self.details):
+        if not {"low", "floor", "entry"} & set(self.details):
             return self._evaluate("quantile", probabilities)
         # A mixture has no formula. The grid is dense both where the family is and where the data are.
         own = self._evaluate("quantile", 1 / (1 + np.exp(-np.linspace(-_LOG_ODDS, _LOG_ODDS, _GRID))))
@@ -136,6 +147,8 @@ class Cell:
         half_step = self.details.get("resolution", 0.0) / 2  # a limit takes in whatever rounds to it
         margins = {"low": -half_step, "high": half_step, "floor": -half_step, "ceiling": half_step}
         limits = {name: self.details[name] + by for name, by in margins.items() if name in self.details}
+        if "entry" in self.details:  # the data's own estimate starts from the youngest age that was watched
+            limits["entry"] = np.full(len(self.values), self.details["entry"].min())
         if not limits:
             return [(1.0, {})]
         rows, counts = np.unique(np.column_stack(list(limits.values())), axis=0, return_counts=True)

@@ -1,17 +1,17 @@
 """The interval that comes with a mode, for any variable or quantity, from the stored region."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.special import expit
+from scipy.special import expit, ndtri
 
 from shiftfit.results.reader import Result
 
@@ -42,6 +42,16 @@ class Region:
     def values(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The free variables at some points, and the slope of each in its coordinate."""
         return linked(points, *self.links[:, :, None, None])
+
+    def filled(self, count: int) -> np.ndarray:
+        """As (group, point, coordinate). Each score takes evenly spread values, in an order of its own."""
+        from shiftfit.solvers import extremes
+
+        scores = np.tile(
+            ndtri((np.arange(count) + 0.5) / count)[:, None], (len(self.scores), 1, self.frames.shape[-1])
+        )
+        shuffled = np.random.default_rng(0).permuted(scores, axis=1)
+        return extremes.points_at(self.scores, self.frames, self.layers, shuffled)
 
     def reach(self, quantity: Any, ci_prob: float, rounds: int) -> np.ndarray:
         from shiftfit.solvers import extremes
@@ -80,7 +90,7 @@ class Intervals:
     """Each method gives the two ends along its first axis. They always take in the mode."""
 
     def __init__(self, result: Result, ci_prob: float) -> None:
-        self._result, self._ci_prob, stored = result, ci_prob, result.part("region")
+        self._result, self.ci_prob, stored = result, ci_prob, result.part("region")
         scores, frames, layers, links = (
             self._by_group(stored[n]) for n in ("score", "frame", "layer", "link")
         )
@@ -94,32 +104,72 @@ class Intervals:
         )
         self._fixed = json.loads(stored.attrs["fixed"])
         self._free: np.ndarray | None = None
+        self._spread_out: dict[int, dict[str, np.ndarray]] = {}
 
     def of_variable(self, name: str) -> np.ndarray:
         mode = self._result.estimates[name].values[0].reshape(len(self._region.scores), -1)
         if name in (tangents := self._result.part("tangents")):
             terms = {name: self._terms(tangents[name])}
-            return _with_mode(self._of_function(terms, lambda outputs: outputs[name]), mode)
+            return _with_mode(self._of_function(terms, lambda outputs, _: outputs[name]), mode)
         if name not in self._names:
             return np.array([mode, mode]) + (0.0 if name in self._fixed else np.nan)
         return _with_mode(self._of_free()[..., self._coordinates(name)], mode)
 
-    def of_cells(self, function: Callable[[Mapping[str, np.ndarray]], np.ndarray]) -> np.ndarray:
-        """For a function of the family's parameters, as (end, cell)."""
-        result, tangents = self._result, self._result.part("tangents")
-        at_mode = {
-            role: each[0, 0] for role, each in result.parameters.items() if role in result.family.LABELS
+    def of_variables(self, names: Sequence[str], function: Callable[..., np.ndarray]) -> np.ndarray:
+        """For a function of some of a model's variables, by name. A vector has its elements along the last axis."""
+        at_mode = {name: self._result.draws[name].values[0, 0] for name in names}
+        sources = {
+            (name, i): self._source(name, i, value[None])
+            for name, values in at_mode.items()
+            for i, value in enumerate(np.ravel(values))
         }
-        sources: dict[str, Any] = {}
+
+        def of_elements(elements: Mapping[Any, np.ndarray], _: np.ndarray) -> np.ndarray:
+            vectors = {
+                n: np.stack([elements[n, i] for i in range(each.size)], -1) for n, each in at_mode.items()
+            }
+            return function({n: each if at_mode[n].ndim else each[..., 0] for n, each in vectors.items()})
+
+        return _with_mode(self._of_function(sources, of_elements).ravel(), function(at_mode))
+
+    def of_cells(self, function: Callable[[Mapping[str, np.ndarray], np.ndarray], np.ndarray]) -> np.ndarray:
+        """For a function of the family's parameters and of the numbers of their cells, as (end, cell)."""
+        cells, sources = np.arange(len(self._result.cell_labels)), self._sources_of_cells
+        if len(sources) < len(self._at_mode):
+            return np.full((2, len(cells)), np.nan)
+        return _with_mode(self._of_function(sources, function).reshape(2, -1), function(self._at_mode, cells))
+
+    def spread_out(self, count: int) -> dict[str, np.ndarray]:
+        """The family's parameters at points that fill each group's region like independent draws.
+
+        They are (1, point, group), and NaN for a parameter that is an expression.
+        """
+        if count not in self._spread_out:
+            values = self._region.values(self._region.filled(count)[:, None])[0]
+            self._spread_out[count] = {
+                role: _output(self._region, source, slice(None), slice(None))(values)[0].transpose(1, 2, 0)
+                if np.ndim(source := self._sources_of_cells[role]) < 2
+                else np.full((1, count, len(values)), np.nan)
+                for role in self._at_mode
+            }
+        return self._spread_out[count]
+
+    @cached_property
+    def _at_mode(self) -> dict[str, np.ndarray]:
+        return {role: self._result.parameters[role][0, 0] for role in self._result.family.LABELS}
+
+    @cached_property
+    def _sources_of_cells(self) -> dict[str, Any]:
+        result, at_mode = self._result, self._at_mode
         if of_model := result.part("cell_tangents"):
-            sources = {role: self._terms(of_model[role]) for role in at_mode}
-        for name, role in result.roles.items() if "n" in result.diagnostics else ():
-            if role in at_mode:
-                free = self._coordinates(name)[0] if name in self._names else at_mode[role]
-                sources[role] = self._terms(tangents[name]) if name in tangents else free
-        if len(sources) < len(at_mode):
-            return np.full((2, len(result.cell_labels)), np.nan)
-        return _with_mode(self._of_function(sources, function).reshape(2, -1), function(at_mode))
+            return {role: self._terms(of_model[role]) for role in at_mode}
+        roles = result.roles.items() if "n" in result.diagnostics else ()
+        return {role: self._source(name, 0, at_mode[role]) for name, role in roles if role in at_mode}
+
+    def _source(self, name: str, element: int, at_mode: np.ndarray) -> Any:
+        if name in (tangents := self._result.part("tangents")):
+            return self._terms(tangents[name])[:, [element]]
+        return self._coordinates(name)[element] if name in self._names else at_mode
 
     def _by_group(self, array: xr.DataArray) -> np.ndarray:
         return array.values if self._result.by else array.values[None]
@@ -139,19 +189,21 @@ class Intervals:
             size = len(self._names)
 
             def of_some(region: Region, _: slice, outputs: slice) -> np.ndarray:
-                ends = region.reach(partial(_coordinate, np.eye(size)[outputs, None]), self._ci_prob, 1)
+                ends = region.reach(partial(_coordinate, np.eye(size)[outputs, None]), self.ci_prob, 1)
                 return np.sort(linked(ends, *region.links[..., outputs])[0], axis=0)
 
             self._free = self._in_pieces(size, of_some)
         return self._free
 
-    def _of_function(self, sources: Mapping[str, Any], function: Callable[..., np.ndarray]) -> np.ndarray:
+    def _of_function(self, sources: Mapping[Any, Any], function: Callable[..., np.ndarray]) -> np.ndarray:
         """Each source is tangents, the number of a coordinate, or each group's constant."""
         count = max(each.shape[1] if np.ndim(each) == 4 else 1 for each in sources.values())
 
         def of_some(region: Region, groups: slice, outputs: slice) -> np.ndarray:
             some = {name: _output(region, each, groups, outputs) for name, each in sources.items()}
-            return _reach_of(region, some, function, self._ci_prob)
+            # Either each group is one cell, or the one group's outputs are.
+            cells = np.arange(len(self._region.scores))[groups, None, None] + np.arange(count)[outputs, None]
+            return _reach_of(region, some, lambda arguments: function(arguments, cells), self.ci_prob)
 
         return self._in_pieces(count, of_some)
 

@@ -25,6 +25,8 @@ _TAIL, _NO_SPREAD = 0.02, 1e-9  # the share of draws in a tail, and a range of l
 _HOPELESS = -15  # a model this far behind on a value has no weight there, and lower scores would underflow
 _CENSORING = dict.fromkeys(("right", "left", "interval_end"), "censoring")
 _OF_THE_DATA = {"value": "values or the order of those", "low": "trimming", "high": "trimming"} | _CENSORING
+_OF_THE_DATA |= {"entry": "ages at entry", "count": "counts"}
+_MOST_UNITS = 20_000_000  # as ArviZ's result has a score for each
 
 
 def loo(result: xr.DataTree, var_name: str | None = None) -> ELPDDataLOO:
@@ -122,7 +124,11 @@ def _column(result: Result, field: str) -> Any:
 
 
 def _pointwise(result: Result) -> pd.DataFrame:
-    """Each value's `elpd`, `fitted` log density, Pareto `k`, `cell` and any `step`, in the user's order."""
+    """Each unit's `elpd`, `fitted` log density, Pareto `k`, `cell` and any `step`, in the user's order."""
+    if (units := np.sum(result.observations.get("count", 0))) > _MOST_UNITS:
+        raise ValueError(
+            f"Leave-one-out takes counts of up to {_MOST_UNITS:,} units in all, not {units:,.0f}."
+        )
     table, draws = np.full((len(result.cell_index), 3), np.nan), 0
     for cell in fitted_laws.cells_of(result):
         if cell.is_fitted and len(cell.values):
@@ -136,7 +142,10 @@ def _pointwise(result: Result) -> pd.DataFrame:
     step = result.observations.get("resolution", 0) * is_exact(result.observations)
     frame = pd.DataFrame(table, columns=["elpd", "fitted", "k"])
     frame = frame.assign(cell=result.cell_index, step=np.where(step > 0, step, np.nan), draws=draws)
-    return frame.take(np.argsort(result.rows)).reset_index(drop=True)
+    order = np.argsort(result.rows)
+    if "count" in result.observations:
+        order = order.repeat(result.observations["count"][order].astype(int))
+    return frame.take(order).reset_index(drop=True)
 
 
 def _importance_sampled(log_likelihood: np.ndarray) -> np.ndarray:

@@ -11,7 +11,10 @@ import pandas as pd
 import xarray as xr
 
 from shiftfit import FORMAT, families
+from shiftfit.data import tally
 from shiftfit.results.parts import OF_A_LIKELIHOOD
+
+LOWER_BOUND = "lower_bound"  # the status of a group whose stored numbers stand only for lower bounds on life
 
 
 class Result:
@@ -31,6 +34,8 @@ class Result:
         self.is_one_of_several = bool(suffix)
         self.is_mode = tree.attrs.get("method") == "map" or "optimizer_result" in tree.children
         self.by: dict[str, str] = json.loads(tree.attrs.get("by", "{}"))  # each column's coordinate
+        self.cause: str | None = tree.attrs.get("cause")  # the last of those, where its groups compete
+        self.has_effects = "effects" in tree.children or "participant_index" in self.part("constant_data")
         self.roles: dict[str, str] = json.loads(self.attrs.get("roles", "{}"))  # of variables in the family
 
     def part(self, name: str) -> xr.Dataset:
@@ -129,19 +134,46 @@ class Result:
         return bool(np.any(self.diagnostics.get("resolution", 0) > 0))
 
     def variables(self, names: str | Sequence[str] | None = None) -> list[str]:
-        """Those asked for. By default all, but for transformed ones and a hierarchy's means to others."""
+        """Those asked for. By default all, but for transformed ones and those that only serve to declare effects."""
         known = list(map(str, self.estimates.data_vars))
         asked = [names] if isinstance(names, str) else list(names or ())
         for name in set(asked) - set(known):
             raise ValueError(f'"{name}" is not in the result. It has: {", ".join(known)}.')
-        hidden = "__" if self.participants is None else "_"
+        hidden = "_" if self.has_effects else "__"
         return asked or [name for name in known if not name.endswith(hidden)]
 
     def axis_label(self, name: str) -> str:
-        by_role = "roles" in self.attrs and self.participants is None
+        by_role = "roles" in self.attrs and not self.has_effects
         owner = next((each for each in self.likelihoods if name in each.roles), self)
         labels = owner.family.LABELS | {"contaminants": "share of contaminants"}
-        return labels.get(owner.roles.get(name, "") if by_role else name, name)
+        label = labels.get(owner.roles.get(name, "") if by_role else name)
+        return name if label is None else self._for_lives(label)
+
+    def meaning(self, name: str) -> str:
+        """Such as "shape", which has another letter in every field. Empty for a variable that has no role."""
+        stem, _, rest = name.partition("_") if self.has_effects else (name, "", "")
+        words = "" if (label := self.axis_label(stem)) == stem else _in_brackets(label)
+        return f"{words}: {rest.replace('_', ' ')}" if words and rest else words
+
+    def role_in_words(self, role: str) -> str:
+        return _in_brackets(self._for_lives(self.family.LABELS[role]))
+
+    def _for_lives(self, label: str) -> str:
+        return label.replace("shift", "threshold") if self.attrs.get("preset") == "lifetimes" else label
+
+    @property
+    def time_label(self) -> str:
+        name = self.attrs.get("observed") or "value"
+        return f"{name} ({self.attrs['unit']})" if "unit" in self.attrs else name
+
+    @cached_property
+    def tally(self) -> dict[str, np.ndarray]:
+        """Each group's events and censored units. Empty if every row is one event."""
+        if not self.observations.keys() & {"right", "left", "interval_end", "count"}:
+            return {}
+        return tally.count(
+            self.observations, self.cell_index * bool(self.by), len(self.diagnostics.get("n", [0]))
+        )
 
     def described(self) -> "Result":
         """For a result of plain PyMC whose model is at hand, a copy with all that shiftfit would have written."""
@@ -170,3 +202,7 @@ class Result:
             raise ValueError("A result of plain PyMC does not hold its likelihood. Pass model=.")
         needs = "a shifted likelihood, and a fit that did not fail and has draws, so not draws=0"
         raise ValueError(f"The result has no fitted distribution. That takes {needs}.")
+
+
+def _in_brackets(label: str) -> str:
+    return label.rpartition("(")[2].rstrip(")")

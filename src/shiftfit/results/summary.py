@@ -13,11 +13,14 @@ import xarray as xr
 from shiftfit.data.labels import as_text
 from shiftfit.messages import check_probability
 from shiftfit.results.intervals import Intervals
-from shiftfit.results.reader import Result
+from shiftfit.results.reader import LOWER_BOUND, Result
 
 
 def summary(*results: xr.DataTree, var_names: Any = None, ci_prob: float = 0.89) -> pd.DataFrame:
     """A mode, a posterior or both side by side, unrounded, indexed by the `by` columns and `parameter`.
+
+    ``meaning`` says "shape", "scale" and so on. Where values are censored or counted, ``n_events``, ``n_right``,
+    ``n_left`` and ``n_interval`` say how many.
 
     From a mode: ``map``, ``se``, and ``lower`` and ``upper``, its interval of probability `ci_prob`. From a
     posterior: ``mean``, ``sd``, ``median``, the equal-tailed interval, and the diagnostics. ``status`` says whether
@@ -40,9 +43,12 @@ def summary(*results: xr.DataTree, var_names: Any = None, ci_prob: float = 0.89)
         if other.index.names != table.index.names:
             raise ValueError("The two results are grouped by different columns.")
         other = other.rename(columns={"status": "posterior_status"})
-        other = other.drop(columns=table.columns.intersection(["resolution"]), errors="ignore")
+        meanings = table["meaning"].combine_first(other.pop("meaning"))
+        other = other.drop(
+            columns=table.columns.intersection(["resolution", *ordered[1].tally]), errors="ignore"
+        )
         shared = {n: [each.pop(n) for each in (table, other) if n in each] for n in ("check", "reason")}
-        table = pd.concat([table, other], axis=1, sort=False)
+        table = pd.concat([table, other], axis=1, sort=False).assign(meaning=meanings)
         for name, merge in (("check", _worse), ("reason", _both)):
             if shared[name]:
                 first, second = (shared[name][i].reindex(table.index).fillna("") for i in (0, -1))
@@ -61,22 +67,45 @@ def _both(first: str, second: str) -> str:
 
 def _table(result: Result, names: Any, ci_prob: float) -> pd.DataFrame:
     rows: list[str] = []
-    blocks = []
+    blocks, meanings, scales = [], [], []
     intervals = Intervals(result, ci_prob) if result.part("region") else None
     for array in map(result.estimates.__getitem__, result.variables(names)):
         dims = [dim for dim in array.dims if dim not in ("chain", "draw", "statistic", result.group_dim)]
         # As ArviZ writes them: alpha[p1].
         elements = [", ".join(map(as_text, at)) for at in product(*(array[d].to_index() for d in dims))]
         rows += [f"{array.name}[{each}]" if dims else str(array.name) for each in elements]
+        meanings += [result.meaning(str(array.name))] * len(elements)
+        scales += [result.roles.get(str(array.name)) == result.family.SCALE] * len(elements)
         statistics = _statistics(result, array, ci_prob)
         if intervals is not None:
             statistics |= zip(("lower", "upper"), intervals.of_variable(str(array.name)), strict=True)
         blocks.append({name: np.reshape(each, (-1, len(elements))) for name, each in statistics.items()})
     columns: dict[str, Any] = {name: np.hstack([each[name] for each in blocks]).ravel() for name in blocks[0]}
+    groups = len(next(iter(columns.values()))) // len(rows)
+    if np.any(only_bounded := result.diagnostics.get("status") == LOWER_BOUND):
+        of_scale = np.outer(only_bounded, scales).ravel()
+        leave_bounds(columns, np.full(len(of_scale), np.inf), ci_prob, of_scale, of_scale)
+    columns = {"meaning": pd.array(meanings, "str").take(np.tile(np.arange(len(rows)), groups))} | columns
+    columns |= {name: np.repeat(each, len(rows)) for name, each in result.tally.items()}
     for name in ("log_likelihood", "divergences", "log_evidence", "resolution", "status", "check", "reason"):
         if name in result.diagnostics and (name != "resolution" or result.step_was_found):
             columns[name] = _repeated(result.diagnostics[name], len(rows))
     return pd.DataFrame(columns, index=index_of(result.group_labels, rows, "parameter"))
+
+
+def leave_bounds(
+    columns: dict[str, np.ndarray],
+    longest: np.ndarray,
+    ci_prob: float,
+    opened: np.ndarray,
+    no_estimate: np.ndarray,
+) -> None:
+    """Open some rows' intervals on the side of a long life, whose limit is `longest`, and blank others' estimates."""
+    for name in columns.keys() & {"map", "se", "mean", "sd", "median"}:
+        columns[name] = np.where(no_estimate, np.nan, columns[name])
+    for low, high in (("lower", "upper"), interval_names(ci_prob)):
+        for name, is_open in ((low, longest == 0), (high, longest > 0)) if low in columns else ():
+            columns[name] = np.where(opened & is_open & ~np.isnan(columns[name]), longest, columns[name])
 
 
 def _repeated(values: np.ndarray, times: int) -> object:

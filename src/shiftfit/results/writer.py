@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import xarray as xr
 
@@ -62,6 +63,9 @@ def add_model(result: xr.DataTree, model: pm.Model, **attrs: Any) -> None:
     for part, read in _DATA.items():
         if part not in result.children and (arrays := {n: each[None] for n, each in read(model).items()}):
             result[part] = _dataset(arrays, {}, model.named_vars_to_dims, model.coords)
+    if "cell_index" in model.named_vars and hasattr(tag := model["cell_index"].tag, "effects"):
+        result["effects"] = _effects(*tag.effects)
+        result.attrs |= {"unit": tag.unit} if tag.unit else {}
     for number, likelihood in enumerate(found):
         parts = _cells(model, likelihood, result["posterior"].to_dataset())
         if parts and len(found) > 1:
@@ -135,6 +139,17 @@ def _cells(model: pm.Model, likelihood: Likelihood, posterior: xr.Dataset) -> di
     columns = {"cell_index": cell} | dict(zip(known, map(np.ravel, arrays), strict=True))
     parameters = _family_parameters(dict(zip(roles, draws, strict=True)), coords)
     return {"observations": _observations(columns), "family_parameters": parameters}
+
+
+def _effects(formulas: Mapping[str, Any], predictors: pd.DataFrame) -> xr.Dataset:
+    variables = {}
+    for number, (name, column) in enumerate(predictors.items()):
+        attrs = {"column": name, "is_factor": int(not pd.api.types.is_numeric_dtype(column))}
+        codes, distinct = pd.factorize(column)
+        variables[f"predictor_{number}"] = "observation", storable(distinct)[codes], attrs
+    return xr.Dataset(
+        variables, attrs={"terms": json.dumps({n: each.described() for n, each in formulas.items()})}
+    )
 
 
 def _observations(columns: Columns) -> xr.Dataset:

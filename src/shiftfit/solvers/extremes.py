@@ -52,6 +52,31 @@ def interval(
 
 
 @outer
+def points_at(of_nodes: np.ndarray, frames: np.ndarray, inside: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """For scores of (group, point, coordinate), of which the last is along the nodes. It stops at their ends."""
+    points, rest = np.full(scores.shape, np.nan), scores.shape[-1] - 1
+    stages = np.empty((max(rest, 1), rest))
+    for group in range(len(points)):
+        nodes = np.count_nonzero(~np.isnan(of_nodes[group]))
+        for k in range(scores.shape[1] if nodes > 1 else 0):
+            own, node = scores[group, k], 0
+            while node < nodes - 2 and of_nodes[group, node + 1] < own[rest]:
+                node += 1
+            along = (own[rest] - of_nodes[group, node]) / (of_nodes[group, node + 1] - of_nodes[group, node])
+            along = min(along, 1.0) if along > 0 else 0.0
+            for i in range(rest):
+                stages[rest - 1, i] = own[i]
+            if inside.shape[1]:
+                layers.forward(inside[group], own[:rest], stages)
+            for j in range(rest + 1):
+                points[group, k, j] = 0.0
+                for i in range(j, rest + 1):
+                    entry = (1 - along) * frames[group, node, i, j] + along * frames[group, node + 1, i, j]
+                    points[group, k, j] += entry * (stages[rest - 1, i] if i < rest else 1.0)
+    return points
+
+
+@outer
 def _farthest(frames: np.ndarray, inside: np.ndarray, gradients: np.ndarray, radii: np.ndarray) -> np.ndarray:
     """At each node, the point of this radius that lies farthest along a gradient."""
     points, rest = np.empty(gradients.shape), frames.shape[-1] - 1

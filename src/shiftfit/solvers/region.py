@@ -23,6 +23,7 @@ _OF_POSTERIOR = Pace(depth=7.0, first=0.8, fall=1.2, stride=0.4, tolerance=0.1)
 _OF_ITS_LAYERS = Pace(depth=6.0, first=1.0, fall=1.7, stride=0.5, tolerance=0.15)
 _OF_LIKELIHOOD = Pace(depth=7.0, first=0.4, fall=0.7, stride=0.25, tolerance=COARSE)
 _FEW = 4  # parameters. Among more, a layer may be another shift, whose skew needs the finer pace.
+_CHEAP = 2  # parameters, among which the finest pace costs little
 _DEEP_ENOUGH = 4.0  # a marginal that falls by less than this is improper
 _TO_THE_POLE = 40.0  # in logs of the gap
 # A profile is level near its edge. It is followed from where it has this slope, which is sought in such steps.
@@ -49,9 +50,10 @@ def find_regions(problem: Problem, modes: np.ndarray, flat: bool, shifts_first: 
     shapes = (nodes, size, size), (marched, knots, marched, marched)
     scores, frames, inside = np.full((groups, nodes), np.nan), *(np.zeros((groups, *each)) for each in shapes)
     regions = Regions(scores, frames, inside, np.zeros(groups, bool), states)
+    of_posterior = _OF_POSTERIOR, _OF_ITS_LAYERS if size <= _FEW else _OF_POSTERIOR
     paces = (
         (_OF_LIKELIHOOD, _OF_LIKELIHOOD),
-        (_OF_POSTERIOR, _OF_ITS_LAYERS if size <= _FEW else _OF_POSTERIOR),
+        (_OF_LIKELIHOOD, _OF_LIKELIHOOD) if size <= _CHEAP else of_posterior,
     )
     rows = march.empty_rows(size, march.MOST_STEPS if size <= MOST_MARCHED else 0)
     _find_regions(problem, modes, flat, paces, rows, regions)
