@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-MODULES = ["one_model", "many_groups", "studies", "families", "hierarchy", "command_line"]
+MODULES = ["one_model", "many_groups", "studies", "families", "hierarchy", "lifetimes", "command_line"]
 
 if __name__ == "__main__":
     print("| Work | Peer | shiftfit (s) | Peer (s) | Ratio | Note |\n|---|---|--:|--:|--:|---|")

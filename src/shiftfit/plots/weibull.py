@@ -119,7 +119,7 @@ def _key(result: Result, lines: list[Line], banded: bool, one_sided: bool, ci_pr
     if any(len(line.suspensions) for line in lines):
         key["suspensions"] = Line2D([], [], marker="|", linestyle="", markersize=7, **grey)
     if any(np.isfinite(line.fit).any() for line in lines):
-        key["fit (mode)" if result.is_mode else "fit (posterior median)"] = Line2D([], [], **grey)
+        key["best fit" if result.is_mode else "fit (posterior median)"] = Line2D([], [], **grey)
     if banded and not one_sided and any(np.isfinite(line.high).any() for line in lines):
         key[f"{100 * ci_prob:g}% bounds"] = Patch(alpha=0.15, linewidth=0, **grey)
     if (banded and one_sided) or any(line.only_bounded for line in lines):
