@@ -110,7 +110,7 @@ def test_a_group_without_failures_is_bounded_beside_one_that_has_some():
     how = AS_IT_COMES | {"preset": "lifetimes", "priors": {"gamma": 2}}
     both = sf.summary(sf.fit(table, "hours", by="design", **how), ci_prob=0.8)
     assert both.loc[("new", "beta"), "lower"] == pytest.approx(
-        weibayes(RUNNING["hours"], RUNNING["units"], 2, 0.9), rel=0.04
+        weibayes(RUNNING["hours"], RUNNING["units"], 2, 0.9), rel=0.03
     )
     pd.testing.assert_frame_equal(both.loc["old"], sf.summary(sf.fit(FLEET, "hours", **how), ci_prob=0.8))
     refused = sf.summary(sf.fit(table, "hours", by="design", **AS_IT_COMES)).loc["new"].iloc[0]
@@ -184,9 +184,22 @@ def test_each_cause_has_its_own_fit_and_the_system_lasts_until_the_first(tmp_pat
         "failures(100)": expected_failures(survival, survivors, 1, 100),
     }
     assert found.loc["system", "map"][list(expected)].to_dict() == pytest.approx(expected, rel=1e-4)
-    assert found.loc[("wear", "failures(100)"), "map"] == pytest.approx(
-        expected_failures(laws[1].sf, survivors, 1, 100)
+    of_wear = integrate.quad(lambda t: laws[1].pdf(t) * laws[0].sf(t), 900, 1000)[0] / survival(900)
+    assert found.loc[("wear", "failures(100)"), "map"] == pytest.approx(len(survivors) * of_wear, rel=1e-4)
+
+
+def test_with_one_failure_the_modes_bound_is_the_posteriors_and_a_mean_is_not_given():
+    table = pd.DataFrame({"hours": [400.0, 1000], "state": ["F", "S"], "units": [1, 50]})
+    how = AS_IT_COMES | {"preset": "lifetimes", "random_seed": 1}
+    mode, posterior = (
+        sf.quantities(sf.fit(table, "hours", method=method, **how), bounds="lower", ci_prob=0.9).loc[
+            "quantile(0.1)"
+        ]
+        for method in ("map", "quadrature")
     )
+    assert mode["lower"] == pytest.approx(posterior["lower90"], rel=0.07)
+    assert np.isnan(posterior["mean"]) and np.isfinite(posterior["median"])
+    assert np.isfinite(sf.compare_threshold(table, "hours", **AS_IT_COMES)["evidence_ratio"]).all()
 
 
 @few_or_many(40, 400)
@@ -221,6 +234,7 @@ def test_a_systems_intervals_cover_its_true_reliability_and_b10(count):
     ("causes", "options", "message"),
     [
         (["S", "W", "S"], {}, "could be a cause or a suspension"),
+        (["left", "right", "none"], {}, "could be a cause or a suspension"),
         (["seal", None, "wear"], {"event": [True, True, False]}, "row 1 has nothing"),
         (["seal", "wear", ""], {"interval_end": [7, 6, np.nan]}, "time of each failure"),
     ],

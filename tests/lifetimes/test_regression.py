@@ -4,12 +4,14 @@ import json
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 import xarray as xr
 from lifetimes.fleets import highest, log_likelihood
 from scipy import optimize, stats
 
 import shiftfit as sf
+from shiftfit.declarations import terms
 
 ARRHENIUS = "I(1000 / (celsius + 273.15)) + supplier"
 IN_USE = pd.DataFrame({"celsius": [40, 40], "supplier": ["a", "b"]})
@@ -73,9 +75,9 @@ def test_a_saved_mode_gives_scipys_life_and_bounds_at_the_conditions_of_use(save
     ("options", "message"),
     [
         ({"at": {"celsius": 40, "supplier": "c"}}, 'no level "c"'),
-        ({"at": {"celsius": 40}}, '"supplier" is not in the data'),
+        ({"at": {"celsius": 40}}, "each predictor: celsius, supplier"),
         ({"at": {"celsius": -273.15, "supplier": "a"}}, "not finite"),
-        ({"at": IN_USE, "failures_within": 100}, "cannot go with at"),
+        ({"at": {"celsius": 40, "supplier": "a", "volts": 3}}, "each predictor: celsius, supplier"),
     ],
 )
 def test_conditions_that_cannot_be_answered_are_named(saved_mode, options, message):
@@ -86,9 +88,9 @@ def test_conditions_that_cannot_be_answered_are_named(saved_mode, options, messa
 @pytest.mark.xdist_group("regression")
 def test_a_saved_formula_cannot_run_code(saved_mode, tmp_path):
     altered = saved_mode.copy(deep=True)
-    terms = json.loads(altered["effects"].attrs["terms"])
-    terms["beta"]["formula"] = f"I(celsius + open({str(tmp_path / 'ran')!r}, 'w').write('x'))"
-    altered["effects"].attrs["terms"] = json.dumps(terms)
+    stored = json.loads(altered["effects"].attrs["terms"])
+    stored["beta"]["formula"] = f"I(celsius + open({str(tmp_path / 'ran')!r}, 'w').write('x'))"
+    altered["effects"].attrs["terms"] = json.dumps(stored)
     with pytest.raises(ValueError, match="is not run from a result"):
         sf.quantities(altered, at=IN_USE)
     assert not (tmp_path / "ran").exists()
@@ -130,3 +132,37 @@ def test_what_needs_participants_or_failures_is_refused():
         regression(TEST.assign(failed=False))
     with pytest.raises(ValueError, match="at needs a result of regression"):
         sf.quantities(sf.fit(TEST["hours"], checks=False), at=IN_USE)
+
+
+@pytest.mark.parametrize("coding", [(0, 1), (1, 0)])
+def test_a_level_without_failures_has_no_maximum_likelihood(coding):
+    table = TEST.assign(failed=TEST["failed"] & (TEST["supplier"] == "a"))
+    with pytest.raises(ValueError, match=r"Nothing has failed at .* supplier b"):
+        regression(table, priors=FLAT)
+    with pm.Model():
+        x = np.where(table["supplier"] == "a", *coding).astype(float)
+        scale = pm.math.exp(pm.Flat("intercept", initval=7.0) + pm.Flat("effect") * x)
+        how = {"observed": table["hours"], "event": table["failed"]}
+        sf.ShiftedWeibull("hours", gamma=pm.HalfFlat("gamma"), beta=scale, alpha=0, **how)
+        assert sf.summary(sf.find_map())["status"].iloc[0] in ("no_mode", "failed")
+
+
+@pytest.mark.xdist_group("regression")
+def test_the_failures_of_all_cells_add_up(saved_mode):
+    table = sf.quantities(saved_mode, failures_within=500).xs("failures(500)", level="quantity")
+    (shape, *coefficients), running = highest(height, [2.2, -6, 5, 0.5])[0], TEST[~TEST["failed"]]
+    law = stats.weibull_min(shape, scale=np.exp(design(running) @ coefficients))
+    total = table.loc["all"]
+    assert total["map"] == pytest.approx(np.sum(1 - law.sf(3500) / law.sf(3000)), rel=1e-4)
+    cells = table.drop("all").sum()
+    assert cells["lower"] < total["lower"] < total["map"] < total["upper"] < cells["upper"]
+
+
+def test_a_narrow_type_of_integer_does_not_overflow_in_a_formula():
+    formula = terms.build("I(celsius**2)", None, narrow := TEST.astype({"celsius": "uint8"}))
+    assert set(formula.matrix(narrow)[:, 1]) == {80**2, 110**2, 140**2}
+
+
+def test_lots_of_lives_get_no_thresholds_unless_asked():
+    model = sf.hierarchical(TEST, "hours", participant="celsius", event="failed", preset="lifetimes")
+    assert not [rv.name for rv in model.free_RVs if "alpha" in rv.name]

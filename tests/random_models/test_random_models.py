@@ -16,6 +16,8 @@ ONCE_WRONG = [(50, 10, "mode"), (36, 12, "mode"), (78, 11, "posterior"), (86, 11
 ONCE_WRONG += [(55, 9, "posterior"), (59, 4, "mode")]
 # Two peaks along a second ridge, four under one chart, and a kink under a moving edge.
 ONCE_WRONG += [(65, 2, "mode"), (82, 2, "posterior"), (85, 6, "mode")]
+# Peaks that are only just high enough to count beside a pole, and beside two.
+ONCE_WRONG += [(28, 0, "mode"), (35, 9, "mode")]
 
 
 @pytest.mark.parametrize("form", CHEAP_FORMS)

@@ -93,17 +93,22 @@ def threshold(trials: Trials, flags: argparse.Namespace, result: Result) -> pd.D
     priors = fitting.priors(flags)
     is_free = result.family.BOUNDED and not (isinstance(priors, dict) and is_fixed(priors.get("alpha")))
     is_quick = len(result.diagnostics["status"]) <= _MOST_TESTED and len(result.rows) <= _MOST_ROWS
-    has_events = not result.tally or result.tally["n_events"].any()
     is_plain = flags.checks and not (flags.model or flags.contaminants or result.has_effects)
     if not (
-        flags.threshold or (flags.preset == "lifetimes" and is_plain and is_free and is_quick and has_events)
+        flags.threshold
+        or (flags.preset == "lifetimes" and is_plain and is_free and is_quick and result.has_events)
     ):
         return None
     options = trials.options | {"preset": flags.preset or "lifetimes", "cores": flags.cores}
-    with fitting.quiet():
-        return sf.compare_threshold(
-            trials.frame, family=flags.family, priors=priors, progressbar=not flags.no_progress, **options
-        )
+    options |= {"family": flags.family, "priors": priors, "progressbar": not flags.no_progress}
+    try:
+        with fitting.quiet():
+            return sf.compare_threshold(trials.frame, **options)
+    except ValueError as error:
+        if flags.threshold:
+            raise
+        trials.note(f"The threshold was not tested. {error}")
+        return None
 
 
 def _numbers(name: str, texts: list[str]) -> list[float]:

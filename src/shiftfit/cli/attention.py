@@ -1,14 +1,20 @@
 """What needs a look in a run's results: what the checks found, and any status that is not plain."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shiftfit.checking import findings
-from shiftfit.fitting import other_families
+from shiftfit.fitting import other_families, threshold
+from shiftfit.fitting.modes import NO_THRESHOLD
 from shiftfit.messages import in_words
 from shiftfit.results.reader import Result
+
+_STILL_NONE = (
+    "The test finds a threshold, but too narrowly for this cautious fit, which has none. "
+    f'To fit one, add --prior "alpha={threshold.ANYWHERE}".'
+)
 
 
 class Notice(NamedTuple):
@@ -34,14 +40,18 @@ def of_checks(results: Sequence[Result]) -> list[Notice]:
     return [Notice(label, entries) for label, entries in by_label.items() if entries]
 
 
-def of_statuses(results: Sequence[Result]) -> list[Notice]:
-    """One for each reason, the commonest first."""
+def of_statuses(results: Sequence[Result], verdicts: Any = None) -> list[Notice]:
+    """One for each reason, the commonest first. Any `verdicts` on the threshold say more than a shift of 0 does."""
     groups, names = dict[str, dict[str, str]](), group_names(results[-1])
     for result in results:
         reasons = result.diagnostics["reason"]
         said = result.diagnostics.get("finding", np.full(len(reasons), ""))
         for group in np.flatnonzero(reasons != said):
             reason = reasons[group].removeprefix(said[group]).strip()
+            if verdicts is not None and reason == NO_THRESHOLD:
+                if verdicts["verdict"].iloc[group] != threshold.THRESHOLD:
+                    continue
+                reason = _STILL_NONE
             groups.setdefault(reason, {})[names[group]] = reason
     return sorted((Notice("", list(each.items())) for each in groups.values()), key=lambda n: -len(n.entries))
 

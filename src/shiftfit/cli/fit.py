@@ -65,7 +65,7 @@ def run(flags: argparse.Namespace) -> None:
     screen.show_notices(attention.of_checks(read))
     print("", *filter(None, [advice, result.attrs["priors"]]), "", sep="\n")
     screen.show_table(screen.population_rows(summary, result))
-    screen.show_notices(attention.of_statuses(read))
+    screen.show_notices(attention.of_statuses(read, verdicts))
     if asked is not None:
         screen.show_answers(asked, flags.bounds, flags.ci_prob)
     if verdicts is not None:
@@ -149,15 +149,15 @@ def _figures(results: dict[str, xr.DataTree], summary: pd.DataFrame, flags: Any,
     import matplotlib
 
     matplotlib.use("Agg")
+    from shiftfit.plots.weibull_lines import MOST_CELLS
+
     (*others, tree), ci_prob = results.values(), flags.ci_prob
     result, both, plots = Result(tree), {"mode": others[0] if others else None, "ci_prob": ci_prob}, {}
     if result.parameters and answers.are_lives(flags):
         plots["weibull"] = sf.plot_weibull(tree, at=at, bounds=flags.bounds, ci_prob=ci_prob)
-    if not (
-        result.tally.get("n_events", np.ones(1))
-    ).any():  # the others would draw estimates, and there are none
+    if not result.has_events:  # the other figures would draw estimates, and there are none
         return plots
-    if result.parameters:
+    if result.parameters and not ("weibull" in plots and len(result.cell_labels) <= MOST_CELLS):
         cells = None
         if result.by:  # some of those that need a look come first
             labels = np.array(result.cell_labels)

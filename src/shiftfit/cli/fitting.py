@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 import shiftfit as sf
@@ -107,6 +108,13 @@ def settle_account(trials: Trials, result: Result, as_lives: bool) -> None:
     rows = trials.frame.index
     used = result.part("constant_data")["trial"].values if result.has_effects else rows[result.rows]
     trials.leave_out(~rows.isin(used), "outside --within")
+    if result.step_was_found:
+        steps = " or ".join(
+            f"{step:.4g}" for step in pd.Series(result.diagnostics["resolution"]).dropna().unique()[:3]
+        )
+        trials.note(
+            f"Where the smallest times tie, times were taken as rounded to {steps}. --resolution sets that."
+        )
     counts = tally.of_all(result.observations)
     if result.cause:  # each unit is there once for each cause
         once = np.unique(result.rows, return_index=True)[1]

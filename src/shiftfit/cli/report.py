@@ -68,10 +68,11 @@ def write(
         priors=result.attrs["priors"],
         by=list(result.by),
         groups=len(result.diagnostics["status"]),
+        has_events=result.has_events,
         checked="check" in result.diagnostics,
         findings=attention.of_checks(results),
         advice=advice,
-        statuses=attention.of_statuses(results)[:_MOST_ROWS],
+        statuses=attention.of_statuses(results, numbers.verdicts)[:_MOST_ROWS],
         most=_MOST_ROWS,
         tables=tables,
         weibull=_image(plots["weibull"]) if "weibull" in plots else None,
@@ -182,7 +183,7 @@ def _methods(flags: argparse.Namespace, results: Sequence[Result], tested: bool)
         is_normal = region["score"].shape[-1] == 2
         sentences.append(_OF_INTERVALS[2 if is_normal else int(region["by_mass"].any())])
     sentences += [_OF_CAUSES] * bool(result.cause) + [_OF_THRESHOLD] * tested
-    if "check" in result.diagnostics:
+    if "check" in result.diagnostics and result.has_events:
         sentences.append(
             "The fit was checked with the Anderson-Darling statistic, overall and at the leading edge."
         )

@@ -13,7 +13,8 @@ from shiftfit.data.labels import storable
 
 MOST_CAUSES = 100  # more is a column of free text
 _NO_CAUSE = {"", "-", "0", "0.0", "none", "na", "n/a", "nan", "null", "no failure", "not failed", "ok"}
-_NONE_YET = "none"  # the one cause of a group in which nothing has failed
+_DOUBTFUL = {"s", "right", "rc"}
+_NONE_YET = "none yet"  # the one cause of a group in which nothing has failed
 
 
 def with_events(causes: pd.Series, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -27,7 +28,7 @@ def with_events(causes: pd.Series, given: Mapping[str, Any]) -> dict[str, Any]:
     numbers, labels = pd.factorize(causes)
     words = list(map(codes.plain, labels))
     for label, word in zip(labels, words, strict=True):
-        if word == "s" or (word == "c" and "b" not in words):
+        if str(label).strip().lower() in _DOUBTFUL or (word == "c" and "b" not in words):
             raise ValueError(
                 f'"{label}" in "{causes.name}" could be a cause or a suspension. Say which units failed, as with '
                 f"--censored {causes.name}={label} or --event, or in Python with censored= or event=."

@@ -51,7 +51,9 @@ def hierarchical(
     )
     table = cells.lay_out(data, column, participant, effects or {}, family, presets.get(preset), given)
     law, person = table.family, table.person[table.first]
-    defaults = population.default_priors(law, table.formulas, table.preset) | prior_on_share(contaminants)
+    defaults = population.default_priors(
+        law, table.formulas, table.preset, set(priors or ())
+    ) | prior_on_share(contaminants)
     limits = None
     if law.BOUNDED and not contaminants:
         shift = _distinct(person, table.matrices.get(families.shift_name(law), person))

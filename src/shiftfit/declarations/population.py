@@ -12,13 +12,14 @@ from pytensor.tensor import TensorVariable as Tensor
 from shiftfit import families, graphs
 from shiftfit.declarations import people
 from shiftfit.declarations.effects import Variables
-from shiftfit.declarations.presets import Preset
+from shiftfit.declarations.presets import LIFETIMES, Preset
 from shiftfit.declarations.terms import Formula
 from shiftfit.distributions import pooling, scales
 from shiftfit.families import Family
 
 # This shapes the sampler's coordinates, never the model.
 _KEPT_ON_LOCATION = 0.25  # of the information on an unbounded shift, once the other parameters are free
+_OF_A_SHIFT = {"alpha_population", "alpha_sd"}
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,19 @@ class Design:
         return totals / np.maximum(np.bincount(self.person, self.sizes, len(totals)), 1)[:, None]
 
 
-def default_priors(family: Family, formulas: Mapping[str, Formula], preset: Preset) -> dict[str, Any]:
-    priors = {}
+def default_priors(
+    family: Family, formulas: Mapping[str, Formula], preset: Preset, stated: set[str]
+) -> dict[str, Any]:
+    """`stated` names those that the user gives."""
+    priors: dict[str, Any] = {}
     for name, usual in preset.priors(family).items():
         is_shift = name == families.shift_name(family)
         priors[f"{name}_population"] = "Normal(min, 5 * total_sd)" if is_shift else usual
         priors[f"{name}_sd"] = "HalfNormal(total_sd)" if is_shift else "HalfNormal(0.5)"
+        if name == "alpha" and preset is LIFETIMES and name not in formulas and not stated & _OF_A_SHIFT:
+            priors |= dict.fromkeys(
+                _OF_A_SHIFT, 0
+            )  # a normal population of thresholds would have negative ones
         if name in formulas:
             priors[f"{name}_effect"] = "Normal(0, total_sd)" if is_shift else "Normal(0, 0.5)"
             if any(term.varies for term in formulas[name].terms):

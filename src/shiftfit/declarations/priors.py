@@ -53,7 +53,7 @@ class FromPriors:
                 raise ValueError(f'The {family_name} has no parameter "{name}". It has: {", ".join(chosen)}.')
             check_prior(name, prior)
         chosen |= with_flat(priors or {}, family.REAL)
-        stated = frozenset(name for name in priors or () if not _is_flat(chosen[name]))
+        stated = frozenset(name for name in priors or () if not is_flat(chosen[name]))
         return cls(family_name, chosen, not set(list(family.LABELS)[:-1]) <= set(priors or ()), stated)
 
     def declare(self, y: Any, observation: Observation) -> None:
@@ -100,7 +100,7 @@ class FromPriors:
         if bounds_life := bool(family.SCALE) and family.SCALE not in self.stated:
             chosen[family.SCALE] = "Flat()" if family.SCALE in family.REAL else "exp(Flat())"
         priors = {**self.priors, **chosen}
-        if any(_is_flat(priors[name]) for name in priors.keys() - chosen.keys()):
+        if any(is_flat(priors[name]) for name in priors.keys() - chosen.keys()):
             return None
         return replace(self, priors=priors, bounds_life=bounds_life)
 
@@ -156,7 +156,7 @@ def with_flat(priors: Mapping[str, Any], real: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def _is_flat(prior: Any) -> bool:
+def is_flat(prior: Any) -> bool:
     return graphs.is_flat(prior) if isinstance(prior, Tensor) else bool(re.search("(?i)flat", str(prior)))
 
 

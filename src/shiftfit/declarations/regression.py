@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
@@ -10,12 +11,14 @@ from shiftfit import families, graphs
 from shiftfit.data.options import OPTIONS
 from shiftfit.declarations import cells, presets
 from shiftfit.declarations.effects import Variables, replaced
-from shiftfit.declarations.priors import prior_on_share, with_flat
+from shiftfit.declarations.priors import is_flat, prior_on_share, with_flat
 from shiftfit.distributions import scales
+from shiftfit.messages import in_words
 
 # In logs, for one sd of a predictor. A stress can change life a hundredfold, and seldom changes its shape much.
 _ON_A_SCALE, _ON_A_SHAPE = "Normal(0, 3)", "Normal(0, 0.5)"
 _MOVING_SHIFT, _ON_A_SHIFT = "Normal(min, 5 * sd)", "Normal(0, sd)"
+_NO_GROWTH = 1e-6  # in logs, for coefficients up to 1: this much is the solver's rounding
 
 
 @graphs.in_double_precision()
@@ -62,6 +65,8 @@ def regression(
     variables = Variables(
         with_flat(chosen, [*law.REAL, *(f"{name}_effect" for name in effects)]), numbers, shift
     )
+    if law.SCALE in effects and is_flat(variables.priors[f"{law.SCALE}_effect"]):
+        _check_has_maximum(table)
 
     with table.empty_model() as model:
         for name in (names := [*law.LABELS, *prior_on_share(contaminants)]):
@@ -85,3 +90,24 @@ def _default_priors(table: cells.Cells) -> dict[str, str]:
         else:
             priors[f"{name}_effect"] = _ON_A_SCALE if name in (law.SCALE, *law.IN_DATA_UNITS) else _ON_A_SHAPE
     return priors
+
+
+def _check_has_maximum(table: cells.Cells) -> None:
+    """There is none if the scale can grow in cells without an event, and stay as it is in those that have one."""
+    name = table.family.SCALE
+    designs = [term.design(table.matrices[name]) for term in table.formulas[name].terms]
+    design = np.column_stack([np.ones(len(table.first)), *designs])
+    has_events = np.bincount(table.cell, table.columns.get("right", np.zeros(len(table.cell))) == 0) > 0
+    if np.linalg.matrix_rank(design[has_events]) == design.shape[1]:
+        return
+    from scipy.optimize import linprog
+
+    seen, running = design[has_events], design[~has_events]
+    limits = {"A_ub": -running, "b_ub": np.zeros(len(running)), "A_eq": seen, "b_eq": np.zeros(len(seen))}
+    growth = running @ linprog(-running.sum(axis=0), **limits, bounds=(-1, 1)).x
+    if growth.max() > _NO_GROWTH:
+        [where] = in_words(table.predictors.iloc[table.first[~has_events][[growth.argmax()]]].to_dict("list"))
+        raise ValueError(
+            f"Nothing has failed at {where}, so the likelihood rises without end as life there grows. "
+            f"Leave those rows out, or do without a flat prior on {name}_effect."
+        )

@@ -54,7 +54,7 @@ class Formula:
                     if unseen := set(frame[name]) - set(state["categories"]):
                         raise ValueError(f'"{name}" has the level {unseen.pop()!r}, which the fit lacks.')
         with np.errstate(all="ignore"):
-            full = np.asarray(self.spec.get_model_matrix(frame), float)
+            full = np.asarray(self.spec.get_model_matrix(_widened(frame)), float)
         if not np.isfinite(full).all():
             raise ValueError(f'The formula "{self.text.removeprefix("1 + ")}" is not finite at these values.')
         return full
@@ -104,7 +104,7 @@ def build(
     text, varying = _split(formula, participant)
     try:
         options = {"ensure_full_rank": False, "na_action": "raise", "context": {}, "output": "sparse"}
-        found = _parse(text).get_model_matrix(frame, **options)
+        found = _parse(text).get_model_matrix(_widened(frame), **options)
     except Exception as error:
         raise ValueError(f'The formula "{formula}" cannot be applied: {str(error).splitlines()[0]}') from None
     if found.shape[1] > _MOST_COLUMNS:
@@ -138,6 +138,14 @@ def build(
     if not terms:
         raise ValueError(f'The formula "{formula}" has no effects.')
     return Formula(text, spec, terms)
+
+
+def _widened(frame: pd.DataFrame) -> pd.DataFrame:
+    """In 8 or 16 bits, the square of a temperature would overflow."""
+    widest = {"i": "int64", "u": "int64", "f": "float64"}
+    return frame.astype(
+        {name: widest[dtype.kind] for name, dtype in frame.dtypes.items() if dtype.kind in widest}
+    )
 
 
 def _label(column: str) -> str:

@@ -10,6 +10,7 @@ from pytensor.tensor import TensorVariable as Tensor
 from shiftfit import families, graphs
 from shiftfit._compat.pymc import TruncatedRV, continuous, title_of
 from shiftfit.distributions.op import ShiftedRV
+from shiftfit.distributions.vague_priors import ThresholdRV
 from shiftfit.distributions.wrapped_prior import declared_prior
 
 
@@ -20,6 +21,8 @@ def describe(prior: Tensor) -> str:
     title, names = title_of(op), []
     if isinstance(op, ShiftedRV):
         names = list(families.get(op.form.family).LABELS)
+    if isinstance(op, ThresholdRV):
+        names, inputs = ["origin", "first", "sd", "none"], inputs[1:]
     for name in continuous.__all__:
         if type(op) is getattr(getattr(pm, name), "rv_type", None):
             title, names = name, list(inspect.signature(getattr(pm, name).logp).parameters)[1:]

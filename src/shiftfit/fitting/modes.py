@@ -4,7 +4,7 @@ import numpy as np
 
 from shiftfit.compiled import constraints
 from shiftfit.compiled.objective import Batch, has_flat_priors
-from shiftfit.distributions import bound
+from shiftfit.distributions import bound, prior_shapes
 from shiftfit.fitting import possible_starts, regions, starts
 from shiftfit.results.writer import Arrays, Fitted
 from shiftfit.solvers import contaminated_mode, highest, mode
@@ -80,7 +80,10 @@ def search(batch: Batch, effort: int) -> mode.Modes:
     problem, others = batch.problem(), starts.others(batch) if starts.are_needed(batch) else None
     if (axis := batch.objective.contaminated_axis) is not None:
         return contaminated_mode.find_modes(problem, axis, batch.event_limits(), others)
-    return highest.improve(problem, mode.find_modes(problem, effort), others, batch.objective.is_rough)
+    found = highest.improve(problem, mode.find_modes(problem, effort), others, batch.objective.is_rough)
+    if others is not None and not prior_shapes.are_proper(batch.objective.model):
+        highest.unmask_runaways(problem, found)
+    return found
 
 
 def _standard_errors(batch: Batch, point: np.ndarray, root: np.ndarray) -> Arrays:

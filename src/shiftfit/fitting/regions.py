@@ -21,9 +21,10 @@ _MOST_TERMS = 20_000_000  # in one group's tangents, 160 MB. Past that, what is 
 def around(batch: Batch, modes: np.ndarray, with_cells: bool = False) -> Fitted:
     """`with_cells` adds the family's parameters in each cell of a model."""
     objective, problem = batch.objective, batch.problem()
-    found = region.find_regions(
-        problem, modes, has_flat_priors(objective.model), _shifts_come_first(objective)
-    )
+    # Where most units still run, the shape and the scale lie along a thin curve.
+    is_bent = any(each.observation.right is not None for each in objective.likelihoods)
+    flat, shifts_first = has_flat_priors(objective.model), _shifts_come_first(objective)
+    found = region.find_regions(problem, modes, flat, shifts_first, is_bent)
     links, slots = _links(found.states), found.states["slot"][0]
     stored = {
         "score": found.scores,

@@ -74,6 +74,8 @@ def _dispersed(batch: Batch) -> list[np.ndarray]:
         moved = np.where(low >= 0, usual * np.exp(way * _OFF_IN_LOGS), in_units)
         moved = np.fmin(np.fmax(moved, low + _INSIDE * (usual - low)), high - _INSIDE * (high - usual))
         starts += [_setting(parameters, {i: each}) for i, each in enumerate(moved.T)]
+    far = np.where(parameters["bounded"] & (high < np.inf), high - _INSIDE * (high - usual), np.nan)
+    starts += [_setting(parameters, {i: each}) for i, each in enumerate(far.T) if not np.isnan(each).all()]
     narrow = low + _NEARLY_NONE * (usual - low)
     widths = [] if _has_edges(batch) else np.flatnonzero(parameters["positive"][0]).tolist()
     return starts + [_setting(parameters, {i: narrow[:, i]}) for i in widths]

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -19,7 +20,9 @@ from shiftfit.results.summary import index_of
 THRESHOLD, NO_THRESHOLD, UNDECIDED = "threshold", "no threshold", "undecided"
 # Jeffreys' ratios for strong and for substantial evidence. The first can do without a likelihood ratio.
 _STRONG, _SUBSTANTIAL, _SIGNIFICANT = 10.0, 3.0, 0.05
-_ANYWHERE = "Threshold(origin, first, sd)"
+_EVEN = 1.5  # odds that are not worth a number
+ANYWHERE = "Threshold(origin, first, sd)"
+_INTEGRATED: dict[str, Any] = {"method": "quadrature", "draws": 0, "checks": False}
 _NO_GAIN = 1e-6  # in log likelihood: both fits have no threshold
 
 
@@ -51,27 +54,20 @@ def compare_threshold(
     flat = {name: given[name] if is_fixed(given.get(name)) else "flat" for name in law.LABELS}
     run = partial(fit, data, column, family=family, preset=preset, **options)
 
-    integrate = partial(run, method="quadrature", draws=0, checks=False)
-    with warnings.catch_warnings():  # what the checks say of these fits is beside the point
-        warnings.filterwarnings("ignore", "A check failed|The ", DataWarning)
-        without = Result(run(priors=flat | {"alpha": 0}))
-        warnings.simplefilter("ignore", DataWarning)
-        with_one = Result(run(priors=flat | {"alpha": "HalfFlat()"}))
-        log_ratio = np.full(len(without.diagnostics["status"]), np.nan)
-        if "flat" not in map(str.lower, map(str, given.values())):
-            three, two = (
-                Result(integrate(priors=each)).diagnostics.get("log_evidence", log_ratio)
-                for each in ({"alpha": _ANYWHERE, **given}, {**given, "alpha": 0})
+    has_evidence = "flat" not in map(str.lower, map(str, given.values()))
+    with warnings.catch_warnings():
+        first = Result(
+            run(priors={**given, "alpha": 0}, **_INTEGRATED if has_evidence else {"checks": False})
+        )
+        warnings.simplefilter("ignore", DataWarning)  # the first has said all that matters of the table
+        log_ratio = gain = np.full(len(first.diagnostics["status"]), np.nan)
+        if has_evidence:
+            with_one = Result(run(priors={"alpha": ANYWHERE, **given}, **_INTEGRATED))
+            log_ratio = np.subtract(
+                *(each.diagnostics.get("log_evidence", gain) for each in (with_one, first))
             )
-            log_ratio = three - two
-
-    # Where the likelihood rises without limit to the smallest value, there is no ratio.
-    has_peaks = np.all(
-        [np.isin(each.diagnostics["status"], ["ok", "at_bound"]) for each in (with_one, without)], 0
-    )
-    gain = np.where(
-        has_peaks, with_one.diagnostics["log_likelihood"] - without.diagnostics["log_likelihood"], np.nan
-    )
+        with suppress(ValueError):  # one sample with too few values for flat priors
+            gain = np.subtract(*(_highest(run(priors=flat | {"alpha": each})) for each in ("HalfFlat()", 0)))
     statistic = 2 * gain * (gain > _NO_GAIN) + 0.0
     p_value = chdtrc(1, statistic)
     with np.errstate(over="ignore"):
@@ -83,9 +79,15 @@ def compare_threshold(
         "likelihood_ratio": statistic,
         "p_value": p_value,
     }
-    index = index_of(without.group_labels, ["all"], "group")
-    table = pd.DataFrame(columns, index.droplevel(-1) if without.by else index)
+    index = index_of(first.group_labels, ["all"], "group")
+    table = pd.DataFrame(columns, index.droplevel(-1) if first.by else index)
     return table.assign(reason=list(map(_in_words, verdicts, ratio, p_value)))
+
+
+def _highest(mode: Any) -> np.ndarray:
+    """Each group's log likelihood at its peak. There is none where it rises without limit to the smallest value."""
+    diagnostics = Result(mode).diagnostics
+    return np.where(np.isin(diagnostics["status"], ["ok", "at_bound"]), diagnostics["log_likelihood"], np.nan)
 
 
 def is_fixed(prior: Any) -> bool:
@@ -110,7 +112,8 @@ def _in_words(verdict: str, ratio: float, p_value: float) -> str:
     with np.errstate(divide="ignore"):
         odds = max(ratio, np.divide(1, ratio))
     size = f"{float(f'{odds:.2g}'):,.{int(odds < 10)}f}" if odds < 1e6 else "over a million"
-    evidence = f"The evidence is {size} to 1 {'for' if ratio > 1 else 'against'} one." * (not np.isnan(ratio))
+    leaning = f"{size} to 1 {'for' if ratio > 1 else 'against'} one" if odds >= _EVEN else "about even"
+    evidence = f"The evidence is {leaning}." * (not np.isnan(ratio))
     chance = f"p = {p_value:.2g}" if p_value > 1e-6 else "p < 0.000001"
     no_ratio = "The likelihood has no peak, so it gives no ratio."
     test = no_ratio if np.isnan(p_value) else f"The likelihood ratio gives {chance}."

@@ -85,6 +85,7 @@ def _draw_density(axes: Axes, cell: Cell, data: Empirical, fitted: Any, ci_prob:
     axes.set(xlim=(grid[0], grid[-1]), ylim=(0, 1.2 * top or 1.0))
     axes.ticklabel_format(axis="y", scilimits=(-5, 5))
 
+    values = cell.values[np.isfinite(cell.values) & (cell.details.get("right", 0) == 0)]
     sides = {"down": values[values < grid[0]], "up": values[values > grid[-1]]}
     return [
         f"{len(off)} off the axis, {way} to {off.max() if way == 'up' else off.min():.6g}"

@@ -16,6 +16,7 @@ from shiftfit.results.summary import summary, with_interval
 
 _MOST_LABELLED, _MOST_DRAWN = 60, 5000  # as many as fill a page, and as can be told apart at all
 _OFF_THE_AXIS = 10  # times the farthest finite end
+_DECADES_APART = 1000
 
 
 def plot_groups(
@@ -90,9 +91,17 @@ def _draw_panel(axes: Axes, rows: pd.DataFrame, labelled: bool) -> None:
         for interior, some in rows.groupby(rows["status"] == "ok"):
             face = {} if interior else {"markerfacecolor": "white", "markersize": 4}
             axes.plot(some["map"], some["position"], **_marker("mode", **size | face))
-    # One vague group must not squeeze the rest into a line.
-    points = rows.filter(["median", "map"]).stack().dropna()
-    if (len(points) > 4 or np.isinf(rows[["low", "high"]]).any(axis=None)) and finite.notna().any(axis=None):
+    # One vague group must not squeeze the rest into a line. Few failures leave a scale open over many decades.
+    points, lowest, highest = (
+        rows.filter(["median", "map"]).stack().dropna(),
+        finite["low"].min(),
+        finite["high"].max(),
+    )
+    if lowest > 0 and highest > _DECADES_APART * points.min() > 0 and lowest > points.min() / _DECADES_APART:
+        axes.set(xscale="log", xlim=(lowest / 2, np.fmax(highest, points.max()) * 2))
+    elif (len(points) > 4 or np.isinf(rows[["low", "high"]]).any(axis=None)) and finite.notna().any(
+        axis=None
+    ):
         low = np.fmin(points.min(), finite["low"].quantile(0.1))
         high = np.fmax(points.max(), finite["high"].quantile(0.9))
         left, right = axes.get_xlim()

@@ -1,5 +1,6 @@
 """The posterior of the parameters, with the mode, the median and the mean marked."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from matplotlib.lines import Line2D
 from shiftfit.data import labels
 from shiftfit.messages import check_probability, in_words
 from shiftfit.plots import drawing
-from shiftfit.results.reader import Result
+from shiftfit.results.reader import LOWER_BOUND, Result
 
 _MOST_GROUPS = 6  # of three parameters each, which fill a page
 _LONG_TAIL = 15  # times the middle 80% of the draws: with one so long, a parameter is drawn in logs
@@ -178,6 +179,9 @@ def _parameters(posterior: Result, mode: Result | None, var_names: Any, coords: 
     if not posterior.draws:
         raise ValueError("The result holds no draws. Either draws was 0, or its summary says why.")
     draws = _select(posterior, coords)[posterior.variables(var_names)]
+    if np.any(posterior.diagnostics.get("status") == LOWER_BOUND):  # such draws stand only for bounds
+        status = posterior.part("diagnostics")["status"]
+        draws = draws.where(_pick(status.to_dataset(), coords)["status"] != LOWER_BOUND)
     if mode and list(mode.by) != list(posterior.by):
         raise ValueError("The two results are grouped by different columns.")
     if mode and not set(mode.draws) & set(posterior.draws):
@@ -196,7 +200,11 @@ def _parameters(posterior: Result, mode: Result | None, var_names: Any, coords: 
             key = (f"{name}[{element}]" if element else name).replace("/", "∕")
             title = titles[name] if uses[titles[name]] == 1 else f"{titles[name]}: {name}"
             low, high = np.quantile(values, [0.1, 0.9])
-            if values.min() > 0 and values.max() - high > _LONG_TAIL * (high - low) and "shift" not in title:
+            if (
+                values.min() > 0
+                and values.max() - high > _LONG_TAIL * (high - low)
+                and not re.search("shift|threshold", title)
+            ):
                 title, values = f"log₁₀ {title}", np.log10(values)
                 marks = {mark: float(np.log10(value)) for mark, value in marks.items() if value > 0}
             parameters.append(_Parameter(key, f"{title}\n{element}".strip(), values, marks))

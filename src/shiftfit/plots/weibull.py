@@ -34,7 +34,8 @@ def plot_weibull(
 ) -> azp.PlotCollection:
     """Percent failed against time, for a mode or a posterior, with its groups overlaid.
 
-    `cells` picks up to 8 by label; the default is the first 8. `at` adds a regression's line at other values of its
+    `cells` picks up to 8 by label; the default is the first 8, or for a regression with more, all units moved to
+    one of them. `at` adds a regression's line at other values of its
     predictors. It, `bounds` and `ci_prob` are as for `quantities`.
     """
     one_sided, fitted = check_bounds(bounds, ci_prob), Result(result, model).with_cells()

@@ -1,6 +1,9 @@
 """What `plot_weibull` draws for each cell, system or set of conditions."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +14,7 @@ from shiftfit.messages import in_figures, in_words
 from shiftfit.plots import empirical, paper, places
 from shiftfit.plots.fit_panels import thinned
 from shiftfit.results import quantities, questions, subjects
-from shiftfit.results.fitted_laws import Cell
+from shiftfit.results.fitted_laws import Cell, cells_of, evaluate
 from shiftfit.results.reader import Result
 from shiftfit.results.summary import interval_names
 
@@ -19,7 +22,7 @@ from shiftfit.results.summary import interval_names
 HEIGHTS = np.concatenate([np.arange(-22, -8, 2.5), np.arange(-7.5, -3, 0.5), np.arange(-3, 2.6, 0.25)])
 MOST_CELLS = 8
 _B10 = 0.1
-_LONGEST_LABEL = 40
+_LONGEST_LABEL = 50
 _NO_THRESHOLD = 0.02  # of the first value: a posterior's shift below this is its prior's spike at 0
 _TINY = 1e-300
 
@@ -49,40 +52,61 @@ def of(fitted: list[Result], wanted: Any, at: Any, ci_prob: float, one_sided: bo
     labels = places.chosen(found, wanted, MOST_CELLS)
     if len(labels) > MOST_CELLS:
         raise ValueError(f"plot_weibull overlays up to {MOST_CELLS} cells, not {len(labels)}.")
-    lines = []
+    curves, lines = partial(_curves, ci_prob=ci_prob, one_sided=one_sided), list[Line]()
+    is_pooled = wanted is None and len(found) > MOST_CELLS and fitted[0].has_effects
     for result in fitted:
-        own = [label for label in labels if found[label][0] is result]
-        numbers, of_cells = np.array([found[label][1] for label in own], int), subjects.OfCells(result)
-        curves = _curves(result, of_cells, numbers, ci_prob, one_sided)
-        for line, cell, number in zip(curves, places.cells(found, own), numbers, strict=True):
+        own, of_cells = [label for label in labels if found[label][0] is result], subjects.OfCells(result)
+        numbered = zip((found[label][1] for label in own), places.cells(found, own), strict=True)
+        cells = dict([_pooled(result)] if is_pooled else numbered)
+        for line, (number, cell) in zip(curves(of_cells, list(cells)), cells.items(), strict=True):
             lines.append(_with_data(line, result, cell, number, len(found) > 1))
         if result.cause:
             systems = subjects.OfSystems(of_cells)
-            whole = np.flatnonzero([np.isin(each, numbers).all() for each in systems.members])
-            for line, system in zip(_curves(result, systems, whole, ci_prob, one_sided), whole, strict=True):
-                ages, units = of_cells.survivors(systems.members[system][0])
+            whole = [i for i, members in enumerate(of_cells.systems) if cells.keys() >= set(members)]
+            for line, system in zip(curves(systems, whole), whole, strict=True):
+                ages, units = of_cells.survivors(of_cells.systems[system][0])
                 line.suspensions, line.units = ages[units * ages > 0], units[units * ages > 0]
                 lines.append(
                     _named(line, in_words(systems.labels)[system].replace(f"{result.cause} ", "the "))
                 )
         if at is not None:
             conditions = subjects.AtConditions(result, at)
-            curves = _curves(result, conditions, np.arange(len(conditions.only_bounded)), ci_prob, one_sided)
-            lines += [
-                _named(line, f"at {name}")
-                for line, name in zip(curves, in_words(conditions.labels), strict=True)
-            ]
-    return lines, (len(found) - len(labels)) * (wanted is None)
+            named = zip(curves(conditions, range(len(conditions))), in_words(conditions.labels), strict=True)
+            lines += [_named(line, f"at {name}") for line, name in named]
+    return lines, (len(found) - len(labels)) * (wanted is None and not is_pooled)
 
 
-def _curves(result: Result, some: Any, numbers: np.ndarray, ci_prob: float, one_sided: bool) -> list[Line]:
-    if not len(numbers):
+def _pooled(result: Result) -> tuple[int, Cell]:
+    """The cell of middling life, with every unit moved there: to the age by which as many would have failed."""
+    family, columns = result.family.NAME, dict(result.observations)
+    medians = {name: np.median(result.parameters[name], axis=(0, 1)) for name in result.family.LABELS}
+    number = int(np.argsort(evaluate(family, "quantile", 0.5, medians))[len(result.cell_labels) // 2])
+    own, there = (
+        {name: each[where] for name, each in medians.items()} for where in (result.cell_index, number)
+    )
+    for name in columns.keys() & {"value", "interval_end", "entry", "low", "high"}:
+        share = -np.expm1(-evaluate(family, "cumulative_hazard", columns[name], own))
+        columns[name] = np.where(
+            np.isinf(columns[name]), columns[name], evaluate(family, "quantile", share, there)
+        )
+    [cell] = cells_of(result, [number])
+    label = re.sub(r"\d+\.\d{4,}", lambda found: in_figures(float(found[0])), cell.label)
+    details = {
+        name: each
+        for name, each in columns.items()
+        if name not in ("value", "resolution", "floor", "ceiling")
+    }
+    return number, replace(cell, label=f"all, as if at {label}", values=columns["value"], details=details)
+
+
+def _curves(some: subjects.Subjects, numbers: Sequence[int], ci_prob: float, one_sided: bool) -> list[Line]:
+    if not numbers:
         return []
     shares = [*paper.probability_at(HEIGHTS), _B10]
     wanted = {str(i): questions.quantile_at(share) for i, share in enumerate(shares)}
-    table = quantities.table(result, some, wanted, ci_prob, one_sided, numbers)
+    table = quantities.table(some, wanted, ci_prob, one_sided, np.array(numbers))
     ends = quantities.one_sided_names(ci_prob) if one_sided else interval_names(ci_prob)
-    columns = ["map", "lower", "upper"] if result.is_mode else ["median", *ends]
+    columns = ["map", "lower", "upper"] if some.result.is_mode else ["median", *ends]
     lines = []
     for number, values in zip(
         numbers, table.reindex(columns=columns).values.reshape(len(numbers), -1, 3), strict=True

@@ -22,11 +22,13 @@ class Conditions:
             raise ValueError("at needs a result of regression or hierarchical, whose predictors it sets.")
         self._family, suffix = result.family, "" if result.participants is None else "_population"
         fitted = pd.DataFrame({each.attrs["column"]: _as_fitted(each) for each in stored.values()})
+        unknown = at.keys() - set(fitted) if isinstance(at, Mapping) else set()
         if isinstance(at, Mapping):
             at = pd.DataFrame(
                 dict(zip(at, np.broadcast_arrays(*map(np.atleast_1d, at.values())), strict=True))
             )
-        if not isinstance(at, pd.DataFrame) or at.empty or fitted.empty:
+        is_complete = isinstance(at, pd.DataFrame) and len(at) and {*at, *at.index.names} >= set(fitted)
+        if not is_complete or unknown or fitted.empty:
             raise ValueError(f"at takes a data frame with a value for each predictor: {', '.join(fitted)}.")
         wanted = pd.DataFrame({name: _like(tables.column_of(at, name), fitted[name]) for name in fitted})
         self.labels = {str(name): storable(tables.column_of(at, name)) for name in fitted}
@@ -57,9 +59,9 @@ def _as_fitted(stored: Any) -> Any:
 
 
 def _like(given: pd.Series, fitted: pd.Series) -> Any:
-    if fitted.dtype != "category":
-        return given.to_numpy() if fitted.dtype == bool else as_numbers(given, str(given.name))
-    levels = {as_text(level): level for level in fitted.cat.categories}
+    if fitted.dtype not in ("category", bool):
+        return as_numbers(given, str(given.name))
+    levels = {as_text(level): level for level in fitted.unique()}
     for level in set(map(as_text, given)) - set(levels):
         raise ValueError(f'"{given.name}" has no level "{level}". It has: {", ".join(list(levels)[:12])}.')
-    return pd.Categorical([levels[as_text(each)] for each in given], dtype=fitted.dtype)
+    return pd.Series([levels[as_text(each)] for each in given], dtype=fitted.dtype)

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
+from math import isqrt
 from statistics import NormalDist
 from typing import Any
 
@@ -19,6 +20,8 @@ IDENTITY, EXPONENTIAL, LOGISTIC = range(3)  # a variable is origin + unit × lin
 _ROUNDS = 3  # of turning towards a curved quantity's gradient
 _STEP = 1e-6  # of a family's parameter, for a quantity's slope
 _TINY, _HUGE = 1e-200, 1e200
+POINTS, _FARTHEST = 2048, 4.5  # that fill a region, and the largest score of any
+_ALL = slice(None)
 _VALUES_AT_ONCE, _THREADS = 150_000, 4  # about a megabyte an array; more threads would wait for NumPy
 
 # For values of the free variables: an output's value, and its gradient in them.
@@ -44,14 +47,17 @@ class Region:
         return linked(points, *self.links[:, :, None, None])
 
     def filled(self, count: int) -> np.ndarray:
-        """As (group, point, coordinate). Each score takes evenly spread values, in an order of its own."""
+        """As (group, point, coordinate): evenly spread points, which each group has in an order of its own."""
         from shiftfit.solvers import extremes
 
-        scores = np.tile(
-            ndtri((np.arange(count) + 0.5) / count)[:, None], (len(self.scores), 1, self.frames.shape[-1])
+        size, rng = self.frames.shape[-1], np.random.default_rng(0)
+        # Multiples of the roots of primes fill a cube, and the first few coordinates best.
+        steps = np.sqrt(
+            [n for n in range(2, 20 * size + 3) if all(n % k for k in range(2, isqrt(n) + 1))][:size]
         )
-        shuffled = np.random.default_rng(0).permuted(scores, axis=1)
-        return extremes.points_at(self.scores, self.frames, self.layers, shuffled)
+        scores = ndtri((np.outer(np.arange(count), steps) + 0.5) % 1).clip(-_FARTHEST, _FARTHEST)
+        orders = rng.permuted(np.tile(np.arange(count), (len(self.scores), 1)), axis=1)
+        return extremes.points_at(self.scores, self.frames, self.layers, scores[orders])
 
     def reach(self, quantity: Any, ci_prob: float, rounds: int) -> np.ndarray:
         from shiftfit.solvers import extremes
@@ -104,7 +110,7 @@ class Intervals:
         )
         self._fixed = json.loads(stored.attrs["fixed"])
         self._free: np.ndarray | None = None
-        self._spread_out: dict[int, dict[str, np.ndarray]] = {}
+        self._last_filled = b"", np.empty(0)
 
     def of_variable(self, name: str) -> np.ndarray:
         mode = self._result.estimates[name].values[0].reshape(len(self._region.scores), -1)
@@ -139,20 +145,36 @@ class Intervals:
             return np.full((2, len(cells)), np.nan)
         return _with_mode(self._of_function(sources, function).reshape(2, -1), function(self._at_mode, cells))
 
-    def spread_out(self, count: int) -> dict[str, np.ndarray]:
-        """The family's parameters at points that fill each group's region like independent draws.
+    def spread_out(self, cells: np.ndarray) -> dict[str, np.ndarray]:
+        """The family's parameters at points that fill the region like draws, as (1, point, cell)."""
+        groups = cells if self._result.by else np.zeros(1, int)
+        region, values, spread = self._region.take(groups), self._filled(groups), {}
+        for role in self._at_mode:
+            source = self._sources_of_cells.get(role, np.full(len(self._region.scores), np.nan))
+            if np.ndim(source) == 4:  # one node's tangent stands for all
+                middle = int(np.median(np.argmin(np.nan_to_num(np.abs(region.scores), nan=np.inf), axis=1)))
+                terms = (source[groups] if self._result.by else source[:, cells])[:, :, [middle]]
+                output = _output(replace(region, frames=region.frames[:, [middle]]), terms, _ALL, _ALL)
+            else:
+                output = _output(region, source[groups] if np.ndim(source) else source, _ALL, _ALL)
+            spread[role] = output(values)[0].reshape(-1, POINTS).T[None] + np.zeros(len(cells))
+        return spread
 
-        They are (1, point, group), and NaN for a parameter that is an expression.
-        """
-        if count not in self._spread_out:
-            values = self._region.values(self._region.filled(count)[:, None])[0]
-            self._spread_out[count] = {
-                role: _output(self._region, source, slice(None), slice(None))(values)[0].transpose(1, 2, 0)
-                if np.ndim(source := self._sources_of_cells[role]) < 2
-                else np.full((1, count, len(values)), np.nan)
-                for role in self._at_mode
-            }
-        return self._spread_out[count]
+    @property
+    def by_mass(self) -> np.ndarray:
+        """True for each group whose region is a posterior's, and not a likelihood's."""
+        return self._region.by_mass
+
+    @property
+    def are_layered(self) -> bool:
+        """Whether there are parameters beside the one that the nodes follow."""
+        return len(self._names) > 1
+
+    def _filled(self, groups: np.ndarray) -> np.ndarray:
+        if groups.tobytes() != self._last_filled[0]:
+            region = self._region.take(groups)
+            self._last_filled = groups.tobytes(), region.values(region.filled(POINTS)[:, None])[0]
+        return self._last_filled[1]
 
     @cached_property
     def _at_mode(self) -> dict[str, np.ndarray]:

@@ -16,6 +16,7 @@ _LAST = 1 - np.finfo(float).eps
 _FAR_OUT = (
     20.0  # a cumulative hazard past which 1 - survival has too few digits, and the hazard hardly changes
 )
+_STEPS = np.linspace(0, 1, 17)  # of a period
 _HALVINGS, _OCTAVES = 32, 64  # of the bracket of a quantile, which spans so many powers of two
 _VALUES_AT_ONCE = 500_000  # 4 MB for each step of a formula
 
@@ -26,6 +27,7 @@ class Life:
 
     family: str
     causes: Sequence[Arrays]
+    blamed: int | None = None  # the one cause whose failures are counted, if not all are
 
     def cumulative_hazard(self, at: np.ndarray) -> np.ndarray:
         return self._each("cumulative_hazard", at).sum(axis=0)
@@ -71,7 +73,14 @@ class Life:
         def chance(age: np.ndarray) -> np.ndarray:
             return -np.expm1(self.cumulative_hazard(age) - self.cumulative_hazard(age + period))
 
-        return self._sum(chance, ages, units)
+        def of_one_cause(age: np.ndarray) -> np.ndarray:
+            """Within each short step, the causes share the failures as they share the hazard."""
+            each = np.array([self._each("cumulative_hazard", age + period * step) for step in _STEPS])
+            rises, survival = np.diff(each, axis=0), np.exp(each[0].sum(axis=0) - each.sum(axis=1))
+            shares = np.nan_to_num(rises[:, self.blamed] / rises.sum(axis=1))
+            return (shares * -np.diff(survival, axis=0)).sum(axis=0)
+
+        return self._sum(chance if self.blamed is None else of_one_cause, ages, units)
 
     def _each(self, quantity: str, at: np.ndarray | float) -> np.ndarray:
         return np.array([evaluate(self.family, quantity, at, cause) for cause in self.causes])

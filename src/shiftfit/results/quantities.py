@@ -14,7 +14,8 @@ from shiftfit.results.questions import Question
 from shiftfit.results.reader import Result
 from shiftfit.results.summary import index_of, interval_names, leave_bounds, of_draws
 
-_VALUES_AT_ONCE = 500_000  # 4 MB for each step of a formula
+# Where one of at least so many draws holds this share of their variance, the tail is too heavy for a mean.
+_ENOUGH_DRAWS, _OF_ONE_DRAW = 100, 0.5
 
 
 def quantities(
@@ -34,7 +35,7 @@ def quantities(
 
     All describe the family itself: before trimming, censoring and contaminants. From a posterior each has a
     ``mean``, ``sd``, ``median`` and interval; from a mode, ``map``, ``lower`` and ``upper``. A fit with `cause`
-    has rows for the whole ``system`` too.
+    has rows for the whole ``system`` too, and a model with effects has the failures in ``all`` its cells.
 
     Parameters
     ----------
@@ -48,11 +49,14 @@ def quantities(
     """
     one_sided = check_bounds(bounds, ci_prob)
     wanted = questions.asked(quantiles, survival, hazard, remaining_at, failures_within)
-    return pd.concat(
-        table(fitted, some, wanted, ci_prob, one_sided)
-        for fitted in Result(result, model).with_cells()
-        for some in subjects.of(fitted, at)
-    )
+    tables = []
+    for fitted in Result(result, model).with_cells():
+        if one_sided and fitted.is_mode and not fitted.part("region"):
+            raise ValueError("This mode has no intervals, and so no bounds. Fit it with its checks.")
+        for some in subjects.of(fitted, at):
+            if taken := {name: each for name, each in wanted.items() if some.takes(each)}:
+                tables.append(table(some, taken, ci_prob, one_sided))
+    return pd.concat(tables)
 
 
 def check_bounds(bounds: str, ci_prob: float) -> bool:
@@ -67,7 +71,6 @@ def check_bounds(bounds: str, ci_prob: float) -> bool:
 
 @np.errstate(all="ignore")
 def table(
-    fitted: Result,
     some: subjects.Subjects,
     wanted: Mapping[str, Question],
     ci_prob: float,
@@ -75,12 +78,11 @@ def table(
     numbers: Any = None,
 ) -> pd.DataFrame:
     """For the subjects with these `numbers`, or all."""
-    numbers = np.arange(len(some.only_bounded)) if numbers is None else numbers
-    count, central = len(numbers), 2 * ci_prob - 1 if one_sided else ci_prob
-    size, parts = fitted.draws.sizes["chain"] * fitted.draws.sizes["draw"] * count, []
-    for piece in np.array_split(numbers, min(count, 1 + size // _VALUES_AT_ONCE)):
-        values = np.stack([each.shown(some.answers(each, piece)) for each in wanted.values()], -1)
-        parts.append({"map": values[0, 0]} if fitted.is_mode else of_draws(values, central))
+    fitted, numbers = some.result, np.arange(len(some)) if numbers is None else numbers
+    count, central, parts = len(numbers), 2 * ci_prob - 1 if one_sided else ci_prob, []
+    for piece in subjects.pieces(numbers, fitted.draws.sizes["chain"] * fitted.draws.sizes["draw"]):
+        values = np.stack([each.shown(some.answers(each, piece, some.drawn)) for each in wanted.values()], -1)
+        parts.append({"map": values[0, 0]} if fitted.is_mode else _of_draws(values, central))
     columns = {name: np.concatenate([part[name] for part in parts]).ravel() for name in parts[0]}
     if fitted.part("region"):
         intervals = Intervals(fitted, central)
@@ -94,6 +96,14 @@ def table(
     names = dict(zip(interval_names(central), one_sided_names(ci_prob), strict=True)) if one_sided else {}
     labels = {name: each[numbers] for name, each in some.labels.items()}
     return pd.DataFrame(columns, index_of(labels, list(wanted), "quantity")).rename(columns=names)
+
+
+def _of_draws(values: np.ndarray, ci_prob: float) -> dict[str, np.ndarray]:
+    statistics = of_draws(values, ci_prob)
+    squares = (values - statistics["mean"]) ** 2
+    is_light = squares.max(axis=(0, 1)) <= _OF_ONE_DRAW * squares.sum(axis=(0, 1))
+    is_light = (is_light & np.isfinite(statistics["sd"])) | (squares[..., 0, 0].size < _ENOUGH_DRAWS)
+    return statistics | {name: np.where(is_light, statistics[name], np.nan) for name in ("mean", "sd")}
 
 
 def one_sided_names(ci_prob: float) -> tuple[str, str]:

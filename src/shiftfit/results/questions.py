@@ -14,11 +14,11 @@ Survivors = Callable[[], tuple[np.ndarray, np.ndarray]]  # their ages and their 
 
 
 class Question(NamedTuple):
-    answer: Callable[[Life, Survivors], np.ndarray]
+    answer: Callable[[Life, Any], np.ndarray]  # of `Survivors` too, if it counts failures
     longest: float = np.inf  # the answer for a life without end
-    is_survival: bool = (
-        False  # if so `answer` is the cumulative hazard, which does not flatten out at 0 and 1
-    )
+    # If so `answer` is the cumulative hazard, which does not flatten out at 0 and 1.
+    is_survival: bool = False
+    counts_failures: bool = False
 
     def shown(self, answers: np.ndarray) -> np.ndarray:
         return np.exp(-answers) if self.is_survival else answers
@@ -33,7 +33,7 @@ def asked(
         questions[f"quantile({share:g})"] = quantile_at(share)
     for at in _numbers(survival, "survival"):
         questions[f"survival({at:g})"] = Question(
-            partial(_call, Life.cumulative_hazard, np.array(at)), 1.0, True
+            partial(_call, Life.cumulative_hazard, np.array(at)), 1.0, is_survival=True
         )
     for at in _numbers(hazard, "hazard"):
         questions[f"hazard({at:g})"] = Question(partial(_call, Life.hazard, np.array(at)), 0.0)
@@ -43,7 +43,7 @@ def asked(
     for period in _numbers(failures_within, "failures_within"):
         if not period > 0:
             raise ValueError(f"failures_within is a period above 0, not {period:g}.")
-        questions[f"failures({period:g})"] = Question(partial(_failures, period), 0.0)
+        questions[f"failures({period:g})"] = Question(partial(_failures, period), 0.0, counts_failures=True)
     return questions
 
 

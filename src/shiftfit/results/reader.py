@@ -175,6 +175,10 @@ class Result:
             self.observations, self.cell_index * bool(self.by), len(self.diagnostics.get("n", [0]))
         )
 
+    @property
+    def has_events(self) -> bool:
+        return not self.tally or bool(self.tally["n_events"].any())
+
     def described(self) -> "Result":
         """For a result of plain PyMC whose model is at hand, a copy with all that shiftfit would have written."""
         if "shiftfit_format" in self.attrs:

@@ -15,6 +15,8 @@ from shiftfit.messages import check_probability
 from shiftfit.results.intervals import Intervals
 from shiftfit.results.reader import LOWER_BOUND, Result
 
+_NOUGHT = 1e-8  # of the largest value
+
 
 def summary(*results: xr.DataTree, var_names: Any = None, ci_prob: float = 0.89) -> pd.DataFrame:
     """A mode, a posterior or both side by side, unrounded, indexed by the `by` columns and `parameter`.
@@ -67,7 +69,7 @@ def _both(first: str, second: str) -> str:
 
 def _table(result: Result, names: Any, ci_prob: float) -> pd.DataFrame:
     rows: list[str] = []
-    blocks, meanings, scales = [], [], []
+    blocks, meanings, roles = [], [], []
     intervals = Intervals(result, ci_prob) if result.part("region") else None
     for array in map(result.estimates.__getitem__, result.variables(names)):
         dims = [dim for dim in array.dims if dim not in ("chain", "draw", "statistic", result.group_dim)]
@@ -75,7 +77,7 @@ def _table(result: Result, names: Any, ci_prob: float) -> pd.DataFrame:
         elements = [", ".join(map(as_text, at)) for at in product(*(array[d].to_index() for d in dims))]
         rows += [f"{array.name}[{each}]" if dims else str(array.name) for each in elements]
         meanings += [result.meaning(str(array.name))] * len(elements)
-        scales += [result.roles.get(str(array.name)) == result.family.SCALE] * len(elements)
+        roles += [result.roles.get(str(array.name), "")] * len(elements)
         statistics = _statistics(result, array, ci_prob)
         if intervals is not None:
             statistics |= zip(("lower", "upper"), intervals.of_variable(str(array.name)), strict=True)
@@ -83,7 +85,13 @@ def _table(result: Result, names: Any, ci_prob: float) -> pd.DataFrame:
     columns: dict[str, Any] = {name: np.hstack([each[name] for each in blocks]).ravel() for name in blocks[0]}
     groups = len(next(iter(columns.values()))) // len(rows)
     if np.any(only_bounded := result.diagnostics.get("status") == LOWER_BOUND):
-        of_scale = np.outer(only_bounded, scales).ravel()
+        of_scale = np.outer(only_bounded, np.array(roles) == result.family.SCALE).ravel()
+        # Beside groups that have a threshold, these get one that is 0 but for its last digits.
+        is_nought = np.outer(only_bounded, np.array(roles) == "alpha").ravel()
+        least = _NOUGHT * result.observations["value"].max()
+        columns = {
+            name: np.where(is_nought & (abs(each) < least), 0.0, each) for name, each in columns.items()
+        }
         leave_bounds(columns, np.full(len(of_scale), np.inf), ci_prob, of_scale, of_scale)
     columns = {"meaning": pd.array(meanings, "str").take(np.tile(np.arange(len(rows)), groups))} | columns
     columns |= {name: np.repeat(each, len(rows)) for name, each in result.tally.items()}

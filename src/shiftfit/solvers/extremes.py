@@ -139,8 +139,9 @@ def _largest(
     largest, pieces = np.full(middles.shape[:2], np.nan), np.empty((scores.shape[1] * _OF_A_RATIO, 5))
     for group in range(len(largest)):
         count = np.count_nonzero(~np.isnan(scores[group]))
-        parts = _PIECES if by_mass[group] else _OF_A_RATIO
         for output in range(largest.shape[1] if count else 0):
+            # Mass is summed over pieces only where the other parameters give them a width.
+            parts = _PIECES if by_mass[group] and widths[group, output, count // 2] > 0 else _OF_A_RATIO
             along = scores[group, :count], positions[group], middles[group, output], widths[group, output]
             used = pieces[: _cut(*along, needed[group], parts, pieces)]
             limit = np.inf if _is_open(*along, score) else _highest(used, score)

@@ -15,16 +15,18 @@ def log_densities(problem: layout.Problem, points: np.ndarray, bounded: bool = T
     return at_points(problem, problem.declared(points[None]), bounded)
 
 
-def at_points(problem: layout.Problem, points: np.ndarray, bounded: bool = True) -> np.ndarray:
+def at_points(
+    problem: layout.Problem, points: np.ndarray, bounded: bool = True, for_mode: bool = False
+) -> np.ndarray:
     """For points of (group, point, parameter), in which each shift is its gap."""
-    return _log_densities(problem, np.ascontiguousarray(points), bounded)
+    return _log_densities(problem, np.ascontiguousarray(points), bounded, for_mode)
 
 
 @outer
-def _log_densities(problem: layout.Problem, points: np.ndarray, bounded: bool) -> np.ndarray:
+def _log_densities(problem: layout.Problem, points: np.ndarray, bounded: bool, for_mode: bool) -> np.ndarray:
     logs = np.empty(points.shape[:2])
     for group in range(len(points)):
-        call = layout.bind_group(problem, group, True)
+        call = layout.bind_group(problem, group, not for_mode)
         for k in range(points.shape[1]):
             possible = True
             for i in range(points.shape[2]):

@@ -3,14 +3,17 @@
 import numpy as np
 
 from shiftfit.compiled.layout import Problem
-from shiftfit.solvers import mode, peaks, simplex
+from shiftfit.solvers import grid, mode, peaks, simplex
 from shiftfit.solvers.mode import Modes
 
 _HIGHER = 1e-4  # in log density, for another peak to count as one
 _TO_A_CORNER = 1.0  # what a climb that stopped short of the data may still gain on the way to a corner
 _SAME_HEIGHT, _ALONG_A_RIDGE = 1e-3, 3.0  # within which a climb found the same peak; and what a scan may gain
+_PROBE, _PAST_A_KINK = 1e-3, 2.0  # steps: in standard errors, and as a share of a parameter that has none
+_LEVEL, _PLUNGE = 1e-7, 1.0  # falls in log density. A true peak's is 5e-7 at the first of those steps.
 
 
+@np.errstate(invalid="ignore")  # where a climb and the search both failed
 def improve(problem: Problem, modes: Modes, starts: np.ndarray | None, is_rough: bool = False) -> Modes:
     """`starts` are those of `peaks.climb_from`. A density that `is_rough` has peaks all over, which no scan lists."""
     if starts is not None:
@@ -35,6 +38,24 @@ def improve(problem: Problem, modes: Modes, starts: np.ndarray | None, is_rough:
         other = _by_simplex(problem.take(groups), modes.point[group])
         modes.put(groups, other, (other.status != mode.FAILED) & _beats(other, modes, groups))
     return modes
+
+
+@np.errstate(invalid="ignore")
+def unmask_runaways(problem: Problem, modes: Modes) -> None:
+    """A rise that fades, as to the life of units that have not failed, ends a climb as a peak would.
+
+    But a peak falls away on both sides, and this stays level on one while it plunges on the other.
+    """
+    on_kinks = modes.on_kink * _PAST_A_KINK * np.fmax(np.abs(modes.point), 1)
+    steps = _PROBE * np.nan_to_num(modes.root) + on_kinks[:, None] * np.eye(on_kinks.shape[1])
+    points = modes.point[:, None] + np.concatenate([0 * steps[:, :1], steps, -steps], axis=1)
+    low, high = (problem.parameters[end][:, None] for end in ("low", "high"))
+    logs = np.where(
+        ((low < points) & (points < high)).all(axis=2), grid.at_points(problem, points, for_mode=True), np.nan
+    )
+    falls = np.sort(np.array(np.split(logs[:, :1] - logs[:, 1:], 2, axis=1)), axis=0)
+    is_ledge = ((falls[0] < _LEVEL) & (falls[1] > _PLUNGE)).any(axis=1)
+    modes.status[is_ledge & (modes.status == mode.OK)] = mode.RUNAWAY
 
 
 def _beats(others: Modes, modes: Modes, groups: np.ndarray) -> np.ndarray:

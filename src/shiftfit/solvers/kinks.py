@@ -12,10 +12,7 @@ import numpy as np
 from shiftfit._compat.numba import inner
 from shiftfit.solvers.search_state import Search, clipped, first_unit, move, value_and_slopes
 
-_BESIDE, _ROUNDINGS = (
-    1e-8,
-    1e-15,
-)  # how near a kink its slopes are read: in units, and as a share of its position
+_BESIDE, _ROUNDINGS = 1e-8, 1e-15  # how near a kink its slopes are read: in units, and as a share of x
 _MOST_HALVINGS = 70
 _SMOOTH = 0.02  # of the first slope: a jump that shrinks below this is none
 _LEAST_JUMP, _FARTHER = 1e-3, 8.0  # in a unit's slope. A true one stays, when read this much farther out.
@@ -101,20 +98,20 @@ def is_smooth_along(search: Search, i: int, curvature: float) -> bool:
 
 @inner
 def foot_of_pole(search: Search, i: int) -> float:
-    """If the density rises without limit along a parameter to where it stands, its height a little way off. Or NaN."""
+    """If the density rises without limit along a parameter to where it stands, its height a little way off. Or NaN.
+
+    The parameter is left there, so that the foot of a second pole is not read on top of this one.
+    """
     state = search.states[i]
     unit = first_unit(state)
     for way in (-1, 1):
         near, far = way * _AT_A_POLE * unit, way * _AT_A_POLE * _FARTHER**2 * unit
         # Only at a pole does each tenfold step towards it gain as much as the last.
         power = -near * _slope_beside(search, i, near)
-        if _LEAST_POWER < power < 1 / _LEAST_POWER and power > -_AS_MUCH * far * _slope_beside(
-            search, i, far
-        ):
-            centre, state.x = state.x, state.x + way * FOOT * unit
-            height = value_and_slopes(search)
-            state.x = centre
-            return height
+        is_steep = _LEAST_POWER < power < 1 / _LEAST_POWER
+        if is_steep and power > -_AS_MUCH * far * _slope_beside(search, i, far):
+            state.x += way * FOOT * unit
+            return value_and_slopes(search)
     return np.nan
 
 

@@ -9,7 +9,15 @@ from shiftfit._compat.numba import inner, outer
 from shiftfit.compiled.layout import Problem
 from shiftfit.solvers import kinks, profile
 from shiftfit.solvers.newton import COARSE, FINE, climb, root_of_covariance, settle
-from shiftfit.solvers.search_state import Search, is_at_wall, keep_from_poles, natural, start, states_of
+from shiftfit.solvers.search_state import (
+    Search,
+    has_levelled,
+    is_at_wall,
+    keep_from_poles,
+    natural,
+    start,
+    states_of,
+)
 
 STATUSES = np.array(["ok", "at_bound", "at_minimum", "no_mode", "no_mode", "failed"], dtype=object)
 # A pole that moves with other parameters gives no estimate, as it has no one smallest value to leave out.
@@ -22,7 +30,6 @@ _MOST_FULLY_SCANNED = 30  # parameters; among more, only the shifts that slide t
 # A peak is the only one if it has this curvature in the log of the gap and stands this far above the far limit, found
 # roughly; or if its parabola has fallen this far there.
 _SHARP, _CLEARLY, _ROUGH, _OUT_OF_REACH = 0.5, 1.5, 0.3, 200.0
-_LEVEL = 1e-6  # with less slope than this at a limit of 0, the density has levelled off there
 
 
 class Modes(NamedTuple):
@@ -56,9 +63,8 @@ def _find_modes(problem: Problem, states: Any, effort: int, modes: Modes) -> Non
             status, merit = _kind_of_rise(search, merit)
         if status <= AT_MINIMUM and effort != SINGLE_PEAK and not _pin_rough(search, on_kink):
             status = FAILED
-        for i in range(
-            states.shape[1] if status < AT_MINIMUM else 0
-        ):  # among contaminants, a climb can end on one
+        # Among contaminants, a climb can end on a pole.
+        for i in range(states.shape[1] if status < AT_MINIMUM else 0):
             foot = kinks.foot_of_pole(search, i) if on_kink[i] else np.nan
             if not math.isnan(foot):
                 status, merit = MOVING_POLE, foot - profile.HOPELESS
@@ -156,9 +162,7 @@ def _sit_on_minimum(search: Search, i: int, sit: bool) -> None:
 def _ran_away(search: Search) -> bool:
     for i in range(len(search.states)):
         state = search.states[i]
-        # The density may level off at a limit of 0.
-        has_levelled = state.x <= state.floor and abs(state.slope) < _LEVEL and not state.positive
-        if is_at_wall(state) and not (state.active or state.held or has_levelled):
+        if is_at_wall(state) and not (state.active or state.held or has_levelled(state)):
             return True
     return False
 

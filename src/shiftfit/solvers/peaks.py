@@ -10,6 +10,7 @@ from shiftfit.compiled.layout import Problem
 from shiftfit.solvers import kinks
 from shiftfit.solvers.newton import COARSE, climb
 from shiftfit.solvers.search_state import (
+    has_levelled,
     is_at_wall,
     keep_from_poles,
     natural,
@@ -80,7 +81,8 @@ def _climb_from(
             for i in range(len(states)):
                 state = states[i]
                 peaks.points[group, k, i] = natural(state, state.x)[0]
+                ran_away = is_at_wall(state) and (state.bounded or not has_levelled(state))
                 on_pole = kinks.is_pinned(state) and not math.isnan(kinks.foot_of_pole(search, i))
-                peaks.is_inside[group, k] &= not (is_at_wall(state) or on_pole)
+                peaks.is_inside[group, k] &= not (ran_away or on_pole)
                 peaks.widths[group, k] -= math.log(search.factor[i, i])
             peaks.heights[group, k] = -np.inf if math.isnan(height) else height

@@ -41,8 +41,10 @@ class Regions(NamedTuple):
     states: np.ndarray
 
 
-def find_regions(problem: Problem, modes: np.ndarray, flat: bool, shifts_first: bool) -> Regions:
-    """A group whose mode is NaN gets no nodes."""
+def find_regions(
+    problem: Problem, modes: np.ndarray, flat: bool, shifts_first: bool, is_bent: bool
+) -> Regions:
+    """A group whose mode is NaN gets no nodes. A posterior that `is_bent` is followed at the finest pace."""
     states = states_for_marching(problem, shifts_first)
     groups, size = states.shape
     nodes, marched = (NODES, size - 1) if size <= MOST_MARCHED else (2, 0)
@@ -53,7 +55,7 @@ def find_regions(problem: Problem, modes: np.ndarray, flat: bool, shifts_first: 
     of_posterior = _OF_POSTERIOR, _OF_ITS_LAYERS if size <= _FEW else _OF_POSTERIOR
     paces = (
         (_OF_LIKELIHOOD, _OF_LIKELIHOOD),
-        (_OF_LIKELIHOOD, _OF_LIKELIHOOD) if size <= _CHEAP else of_posterior,
+        (_OF_LIKELIHOOD, _OF_LIKELIHOOD) if is_bent or size <= _CHEAP else of_posterior,
     )
     rows = march.empty_rows(size, march.MOST_STEPS if size <= MOST_MARCHED else 0)
     _find_regions(problem, modes, flat, paces, rows, regions)

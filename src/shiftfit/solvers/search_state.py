@@ -37,6 +37,7 @@ _KINK = [
 ]  # just to one side; the slopes there
 _SLOT = [("slot", "i8")]  # its place among the kernel's parameters
 STATE = np.dtype(layout.PARAMETER + _SLOT + _COORDINATE + _PROGRESS + _KINK, align=True)
+_LEVEL = 1e-6  # with less slope than this at a limit of 0, the density has levelled off there
 
 
 class Search(NamedTuple):
@@ -130,6 +131,12 @@ def is_at_wall(state: Any) -> bool:
     """A wall is where a search stops, and no limit of the prior."""
     at_floor, at_ceiling = state.x <= state.floor and state.low == 0, state.x >= state.ceiling
     return state.kind != LINEAR and (at_floor or (at_ceiling and state.high == np.inf))
+
+
+@inner
+def has_levelled(state: Any) -> bool:
+    """Whether the density has a finite limit at a parameter's limit of 0, where it stands."""
+    return state.x <= state.floor and abs(state.slope) < _LEVEL and not state.positive
 
 
 @inner
