@@ -268,20 +268,24 @@ def test_keep_takes_a_code_or_a_label_and_prefers_the_label(sav, condition, expe
 
 
 @pytest.mark.parametrize(
-    ("labels", "expected"),
+    ("labels", "flags", "expected"),
     [
-        ({0: "no", 1: "yes"}, ["0", "1"]),
-        ({1: "late"}, ["0", "1"]),
-        ({0: "right", 1: "none"}, ["right", "none"]),
+        ({0: "no", 1: "yes"}, ["--censored", "c"], ["event", "right"]),
+        ({1: "late"}, ["--censored", "c"], ["event", "right"]),
+        ({0: "right", 1: "none"}, ["--censored", "c"], ["right", "none"]),
+        ({0: "Suspended", 1: "Failed"}, ["--censored", "c"], ["right", "event"]),
+        ({0: "in use", 1: "leaked"}, ["--event", "c=leaked"], ["right", "event"]),
+        ({0: "in use", 1: "leaked"}, ["--event", "c=1"], ["right", "event"]),
     ],
 )
-def test_censoring_may_have_value_labels(sav, labels, expected):
-    assert column(sav({"rt": [1, 2], "c": [0, 1]}, {"c": labels}), "c", "--censored", "c") == expected
+def test_censoring_may_have_value_labels(sav, labels, flags, expected):
+    loaded = load(sav({"rt": [1, 2], "c": [0, 1]}, {"c": labels}), *flags)
+    assert list(loaded.frame[loaded.options["censored"]]) == expected
 
 
-@pytest.mark.parametrize("labels", [{0: "censored"}, {1: "Failed"}])
+@pytest.mark.parametrize("labels", [{0: "censored"}, {1: "Failed"}, {0: "still alive", 1: "died of it"}])
 def test_censoring_codes_that_contradict_their_labels_are_refused(sav, labels):
-    with pytest.raises(ValueError, match="Recode the column"):
+    with pytest.raises(ValueError, match="reads as the opposite"):
         load(sav({"rt": [1, 2], "c": [0, 1]}, {"c": labels}), "--censored", "c")
 
 

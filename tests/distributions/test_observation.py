@@ -52,7 +52,6 @@ def test_only_events_bound_the_shift():
 @pytest.mark.parametrize(
     ("how", "message"),
     [
-        ({"censored": [True] * 3}, "Every value"),
         ({"censored": [0, 2, 1]}, '"2" at position 1'),
         ({"censored": [0, np.nan, 1]}, '"nan" at position 1'),
         ({"censored": [True]}, "one entry for each"),
@@ -65,6 +64,12 @@ def test_bad_descriptions_are_named_in_a_model_and_in_fit(how, message):
     for call in (model_of, sf.fit):
         with pytest.raises(ValueError, match=message):
             call(np.array([320.0, 350, 400]), **how)
+
+
+def test_censored_values_alone_are_refused_without_proper_priors():
+    for call in (flat_model, sf.fit):
+        with pytest.raises(ValueError, match="Every value"):
+            call(np.array([320.0, 350, 400]), censored=[True] * 3)
 
 
 def test_values_outside_the_window_are_counted_by_fit_and_refused_by_a_model():

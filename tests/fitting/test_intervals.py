@@ -182,7 +182,7 @@ def test_fit_and_find_map_give_the_same_intervals_and_a_saved_result_keeps_them(
 def test_without_checks_a_fit_is_the_mode_alone():
     frame = frame_of(list(simulate((3, 30))))
     bare, whole = (sf.summary(sf.fit(frame, "rt", by="group", checks=each)) for each in (False, True))
-    pd.testing.assert_frame_equal(bare, whole[["map", "se", "status", "reason"]])
+    pd.testing.assert_frame_equal(bare, whole[["meaning", "map", "se", "status", "reason"]])
 
 
 def test_plot_groups_draws_each_modes_own_interval():

@@ -243,7 +243,7 @@ def test_right_censored_data_are_drawn_as_kaplan_and_meier_would():
     right = np.arange(len(RT)) % 3 == 0
     result = groups(2, "map", censored=np.tile(right, 2))
     plots = sf.plot_fit(result, cells="person 0, level easy")
-    assert "n = 40, 14 censored" in words(plots)
+    assert "n = 40: 26 events, 14 censored" in words(plots)
     x, y = drawn(plots.viz["plot"].values[0, 1], "data")
     cdf = stats.ecdf(stats.CensoredData.right_censored(RT, right)).cdf
     gamma, beta, alpha = (result["posterior"][name].values[0, 0, 0] for name in TRUTH)

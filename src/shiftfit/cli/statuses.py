@@ -37,7 +37,10 @@ def as_text(column: pd.Series, status: Status, case: str | None, note: Callable[
     if status.values:
         return _by_values(column, status, case, note)
     coded = [cell for cell in dict.fromkeys(cells.of_kind(column, Coded)) if not cell.missing_as]
-    if codes.kinds_of([cell.label for cell in coded], status.option, is_strict=False).all():
+    are_all_labelled = len(cells.of_kind(column, Coded)) == (cells.as_text(column) != "").sum()
+    if not coded or (
+        are_all_labelled and codes.kinds_of([each.label for each in coded], status.option, False).all()
+    ):
         return cells.as_text(column)
     for cell, kind in zip(
         coded, codes.kinds_of([cell.code for cell in coded], status.option, False), strict=True

@@ -66,6 +66,7 @@ def compare_threshold(
             log_ratio = np.subtract(
                 *(each.diagnostics.get("log_evidence", gain) for each in (with_one, first))
             )
+            log_ratio = np.where(first.tally.get("n_events", 1) > 0, log_ratio, np.nan)
         with suppress(ValueError):  # one sample with too few values for flat priors
             gain = np.subtract(*(_highest(run(priors=flat | {"alpha": each})) for each in ("HalfFlat()", 0)))
     statistic = 2 * gain * (gain > _NO_GAIN) + 0.0

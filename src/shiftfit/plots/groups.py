@@ -105,7 +105,8 @@ def _draw_panel(axes: Axes, rows: pd.DataFrame, labelled: bool) -> None:
         low = np.fmin(points.min(), finite["low"].quantile(0.1))
         high = np.fmax(points.max(), finite["high"].quantile(0.9))
         left, right = axes.get_xlim()
-        axes.set_xlim(max(left, low - (high - low) / 2), min(right, high + (high - low) / 2))
+        if high > low:  # a fixed value needs no room
+            axes.set_xlim(max(left, low - (high - low) / 2), min(right, high + (high - low) / 2))
 
 
 def _legend_entries(rows: pd.DataFrame, estimate: str, ci_prob: float) -> dict[str, Any]:
