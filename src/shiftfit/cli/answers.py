@@ -9,7 +9,7 @@ import xarray as xr
 
 import shiftfit as sf
 from shiftfit.cli import fitting
-from shiftfit.cli.trials import Trials
+from shiftfit.cli.account import Trials
 from shiftfit.fitting.threshold import is_fixed
 from shiftfit.messages import in_figures
 from shiftfit.results.quantities import check_bounds
@@ -19,10 +19,8 @@ from shiftfit.results.reader import Result
 _QUESTIONS = "quantiles", "survival", "hazard", "remaining_at", "failures_within"
 _USUAL_LIVES = [0.01, 0.1, 0.5]
 _MOST_CELLS = 24  # of a regression, whose lives are given unasked
-_MOST_TESTED, _MOST_ROWS = (
-    200,
-    50_000,
-)  # groups and rows, whose threshold is tested unasked: some seconds' work
+# Groups and rows, whose threshold is tested unasked: some seconds' work.
+_MOST_TESTED, _MOST_ROWS = 200, 50_000
 _OF_LIVES = {
     "mean": "mean life",
     "survival": "reliability at {}",

@@ -5,29 +5,25 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import xarray as xr
 
 import shiftfit as sf
-from shiftfit.cli import answers, attention, fitting, outputs, report, screen, trials
+from shiftfit.cli import answers, attention, figures, fitting, out_table, outputs, report, screen, trials
 from shiftfit.declarations import terms
 from shiftfit.fitting.statuses import MOST_INTEGRATED
 from shiftfit.messages import check_probability
 from shiftfit.results.reader import Result
 
 _METHODS = ("map", "quadrature", "nuts")
-_FIGURES = ("weibull", "fit", "groups", "shrinkage", "posterior", "pair")
 _PATIENCE, _FOR_A_GROUP, _FOR_A_VALUE = 20.0, 3e-3, 4e-5  # in seconds, for a posterior on two cores
 # It takes so many times as long with costly formulas, and for each parameter past three.
 _IF_NOT_PLAIN, _FOR_A_PARAMETER = 4, 10
-_CELLS_SHOWN, _MOST_PAIRED = 12, 6  # a page of cells, and the parameters that ArviZ has panels for
 
 
 def run(flags: argparse.Namespace) -> None:
     methods = _methods(flags)
     saved = _saved_names(flags.save, methods or ["map", "quadrature"])
-    images = {name: flags.figures / f"{name}.png" for name in _FIGURES} if flags.figures else {}
+    images = {name: flags.figures / f"{name}.png" for name in figures.NAMES} if flags.figures else {}
     outputs.check([flags.out, flags.report, *saved.values(), *images.values()], [*flags.files, flags.model])
     check_probability("--ci-prob", flags.ci_prob)
     effects = fitting.pairs(flags.effect, "--effect", "beta=C(distance)")
@@ -50,10 +46,10 @@ def run(flags: argparse.Namespace) -> None:
     asked, verdicts = answers.table(results, flags, questions, at), answers.threshold(loaded, flags, result)
     fitting.settle_account(loaded, result, answers.are_lives(flags))
     if flags.out:
-        outputs.write_csv(_one_table(summary, result, asked, verdicts), flags.out)
+        outputs.write_csv(out_table.of(summary, result, asked, verdicts), flags.out)
     for method, path in _saved_names(flags.save, list(results)).items():
         outputs.write(path, results[method].to_netcdf(engine="h5netcdf"))
-    plots = _figures(results, summary, flags, at) if flags.figures or flags.report else {}
+    plots = figures.draw(results, summary, flags, at) if flags.figures or flags.report else {}
     for name in plots.keys() & images.keys():
         outputs.write(images[name], outputs.png(plots[name], dpi=150))
     advice = attention.better_family(result) if flags.report else ""
@@ -74,32 +70,6 @@ def run(flags: argparse.Namespace) -> None:
         print(f"\nThe report is in {flags.report}.")
     if (summary["status"] == "invalid").all():
         raise ValueError("No group could be fitted.")
-
-
-def _one_table(summary: pd.DataFrame, result: Result, asked: Any, verdicts: Any) -> pd.DataFrame:
-    """The parameters and then the answers, each with what is known of its group."""
-    sizes = result.diagnostics.get(
-        "n", int(np.sum(result.observations.get("count", np.ones(len(result.rows)))))
-    )
-    rows = len(summary) // np.size(sizes)
-    table = summary.assign(n=np.repeat(sizes, rows))
-    if verdicts is not None:
-        named = verdicts.drop(columns="reason").rename(columns={"verdict": "threshold_verdict"})
-        table = table.assign(**{name: np.repeat(column.to_numpy(), rows) for name, column in named.items()})
-    flat = outputs.flat(table)
-    if asked is None:
-        return flat
-    more = outputs.flat(asked.rename_axis(index={"quantity": "parameter"}), taken=table.columns)
-    by, of_group = (
-        list(flat.columns[: len(result.by)]),
-        flat.filter(regex="^(posterior_)?status$|^check$|^n$"),
-    )
-    groups = pd.concat([flat[by], of_group], axis=1)[::rows]
-    more = more.merge(groups, on=by, how="left") if by else more.merge(groups, how="cross")
-    whole = pd.concat([flat, more], ignore_index=True)
-    labels = [*more.columns[: asked.index.nlevels - 1], "parameter"]
-    whole = whole.astype(dict.fromkeys(flat.select_dtypes("integer"), "Int64") | dict.fromkeys(by, object))
-    return whole[list(dict.fromkeys([*labels, *whole.columns]))]
 
 
 def _methods(flags: argparse.Namespace) -> list[str]:
@@ -143,35 +113,3 @@ def _saved_names(path: Path | None, methods: list[str]) -> dict[str, Path]:
     if path is None:
         return {}
     return {m: path if m == methods[-1] else path.with_suffix(f".{m}{path.suffix}") for m in methods}
-
-
-def _figures(results: dict[str, xr.DataTree], summary: pd.DataFrame, flags: Any, at: Any) -> dict[str, Any]:
-    import matplotlib
-
-    matplotlib.use("Agg")
-    from shiftfit.plots.weibull_lines import MOST_CELLS
-
-    (*others, tree), ci_prob = results.values(), flags.ci_prob
-    result, both, plots = Result(tree), {"mode": others[0] if others else None, "ci_prob": ci_prob}, {}
-    if result.parameters and answers.are_lives(flags):
-        plots["weibull"] = sf.plot_weibull(tree, at=at, bounds=flags.bounds, ci_prob=ci_prob)
-    if not result.has_events:  # the other figures would draw estimates, and there are none
-        return plots
-    if result.parameters and not ("weibull" in plots and len(result.cell_labels) <= MOST_CELLS):
-        cells = None
-        if result.by:  # some of those that need a look come first
-            labels = np.array(result.cell_labels)
-            doubtful = report.needs_a_look(summary[:: len(summary) // len(labels)])
-            doubtful, half = doubtful & (result.diagnostics["n"] > 0), _CELLS_SHOWN // 2
-            cells = [*labels[doubtful][:half], *labels[~doubtful], *labels[doubtful][half:]][:_CELLS_SHOWN]
-        plots["fit"] = sf.plot_fit(tree, cells=cells, **both)
-    if result.by or result.participant_dim:
-        plots["groups"] = sf.plot_groups(tree, **both)
-    if result.is_mode or result.by or not result.draws:
-        return plots
-    if result.participant_dim:
-        return plots | {"shrinkage": sf.plot_shrinkage(tree)}
-    plots["posterior"] = sf.plot_posterior(tree, **both)
-    if 1 < (summary["sd"] != 0).sum() <= _MOST_PAIRED and not result.has_effects:
-        plots["pair"] = sf.plot_pair(tree, mode=both["mode"])
-    return plots

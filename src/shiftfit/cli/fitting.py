@@ -13,7 +13,7 @@ import xarray as xr
 
 import shiftfit as sf
 from shiftfit import families
-from shiftfit.cli.trials import Trials
+from shiftfit.cli.account import Trials
 from shiftfit.data import tally
 from shiftfit.messages import DataWarning, SamplingWarning
 from shiftfit.results.reader import Result
@@ -32,11 +32,11 @@ def pairs(texts: Sequence[str], flag: str, example: str) -> dict[str, str]:
     return found
 
 
-def priors(flags: argparse.Namespace, family: str | None = None) -> Any:
+def priors(flags: argparse.Namespace) -> Any:
     named = pairs([text for text in flags.prior if text.lower() != "flat"], "--prior", "gamma=Normal(2, 0.5)")
     if "flat" not in map(str.lower, flags.prior):
         return named or None
-    return dict.fromkeys(families.get(family or flags.family).LABELS, "flat") | named if named else "flat"
+    return dict.fromkeys(families.get(flags.family).LABELS, "flat") | named if named else "flat"
 
 
 def declaration(flags: argparse.Namespace) -> Any:
@@ -109,12 +109,9 @@ def settle_account(trials: Trials, result: Result, as_lives: bool) -> None:
     used = result.part("constant_data")["trial"].values if result.has_effects else rows[result.rows]
     trials.leave_out(~rows.isin(used), "outside --within")
     if result.step_was_found:
-        steps = " or ".join(
-            f"{step:.4g}" for step in pd.Series(result.diagnostics["resolution"]).dropna().unique()[:3]
-        )
-        trials.note(
-            f"Where the smallest times tie, times were taken as rounded to {steps}. --resolution sets that."
-        )
+        steps = pd.Series(result.diagnostics["resolution"]).dropna().unique()[:3]
+        sizes = " or ".join(f"{step:.4g}" for step in steps)
+        trials.note(f"As the smallest times tie, times were taken as rounded to {sizes}. See --resolution.")
     counts = tally.of_all(result.observations)
     if result.cause:  # each unit is there once for each cause
         once = np.unique(result.rows, return_index=True)[1]

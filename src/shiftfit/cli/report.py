@@ -6,17 +6,12 @@ from collections.abc import Sequence
 from importlib import metadata, resources
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from shiftfit.cli import attention, outputs, screen
-from shiftfit.fitting.modes import NO_THRESHOLD
-from shiftfit.messages import in_figures
-from shiftfit.results.quantities import one_sided_names
+from shiftfit.cli.report_tables import MOST_ROWS, by_group, by_parameter, of_answers
 from shiftfit.results.reader import Result
-from shiftfit.results.summary import interval_names
 
-_MOST_ROWS = 5000  # which a browser still scrolls smoothly
 _CAPTIONS = {
     "groups": "Each group's estimates.",
     "shrinkage": "Each person's estimates, alone and in the hierarchical model.",
@@ -55,11 +50,12 @@ def write(
 
     result, summary = results[-1], numbers.summary
     if result.by:
-        tables = [_by_group(summary, result, flags.ci_prob)]
+        tables = [by_group(summary, result, flags.ci_prob)]
     else:
         first = screen.population_rows(summary, result)
         parts = first, summary.drop(first.index)
-        tables = [_by_parameter(rows, result, flags.ci_prob) for rows in parts if len(rows)]
+        tables = [by_parameter(rows, result, flags.ci_prob) for rows in parts if len(rows)]
+    verdicts = [] if numbers.verdicts is None else numbers.verdicts["reason"]
     template = resources.files("shiftfit.cli").joinpath("report.html").read_text(encoding="utf-8")
     page = jinja2.Template(template, autoescape=True).render(
         column=flags.column,
@@ -72,91 +68,16 @@ def write(
         checked="check" in result.diagnostics,
         findings=attention.of_checks(results),
         advice=advice,
-        statuses=attention.of_statuses(results, numbers.verdicts)[:_MOST_ROWS],
-        most=_MOST_ROWS,
+        statuses=attention.of_statuses(results, numbers.verdicts)[:MOST_ROWS],
+        most=MOST_ROWS,
         tables=tables,
         weibull=_image(plots["weibull"]) if "weibull" in plots else None,
-        answers=None if numbers.answers is None else _of_answers(numbers.answers, flags),
-        verdicts=[]
-        if numbers.verdicts is None
-        else list(zip(attention.group_names(result), numbers.verdicts["reason"], strict=True))[:_MOST_ROWS],
+        answers=None if numbers.answers is None else of_answers(numbers.answers, flags),
+        verdicts=list(zip(attention.group_names(result), verdicts, strict=False))[:MOST_ROWS],
         figures=[(caption, _image(plots[name])) for name, caption in _CAPTIONS.items() if name in plots],
         methods=_methods(flags, results, numbers.verdicts is not None),
     )
     outputs.write(flags.report, page.encode())
-
-
-def needs_a_look(groups: pd.DataFrame) -> np.ndarray:
-    return ~groups["reason"].isin(["", NO_THRESHOLD]).to_numpy()
-
-
-def _estimates(rows: pd.DataFrame, ci_prob: float) -> dict[str, list[str]]:
-    columns = {"mode": list(map(in_figures, rows["map"]))} if "map" in rows and "lower" not in rows else {}
-    is_one_sided = one_sided_names(ci_prob)[0] in rows or rows.attrs.get("one_sided")
-    ends = one_sided_names(ci_prob) if is_one_sided else interval_names(ci_prob)
-    for name, parts in (("mode", ["map", "lower", "upper"]), ("median", ["median", *ends])):
-        if parts[1] in rows:
-            title = f"{name} [{100 * ci_prob:g}% {'one-sided bound' if is_one_sided else 'interval'}]"
-            columns[title] = [_with_bounds(*row) for row in rows[parts].values]
-    return columns
-
-
-def _with_bounds(estimate: float, low: float, high: float) -> str:
-    if np.isnan(estimate):  # where nothing has failed, there are bounds all the same
-        return (
-            "–" if np.isnan(low) else f"at least {in_figures(low)}" if low else f"at most {in_figures(high)}"
-        )
-    return (
-        f"{in_figures(estimate)} (fixed)"
-        if low == high
-        else "{} [{}, {}]".format(*map(in_figures, (estimate, low, high)))
-    )
-
-
-def _of_answers(rows: pd.DataFrame, flags: argparse.Namespace) -> dict[str, Any]:
-    shown = rows.head(_MOST_ROWS)
-    shown.attrs["one_sided"] = flags.bounds == "lower"
-    columns, labels = (
-        _estimates(shown, flags.ci_prob),
-        shown.index.to_frame(index=False),
-    )
-    labels.iloc[:, -1] = np.where(shown["meaning"] != "", shown["meaning"], labels.iloc[:, -1])
-    listed = [(label, texts, False) for label, *texts in zip(labels.values, *columns.values(), strict=True)]
-    return dict(labels=list(labels), blocks=[("", list(columns))], rows=listed, more=len(rows) - len(listed))
-
-
-def _by_group(summary: pd.DataFrame, result: Result, ci_prob: float) -> dict[str, Any]:
-    names, sizes = list(summary.index.unique(-1)), result.diagnostics["n"]
-    shown = summary.head(_MOST_ROWS * len(names))
-    groups = shown.iloc[:: len(names)]
-    blocks = {result.axis_label(name): _estimates(shown.xs(name, level=-1), ci_prob) for name in names}
-    flagged = [row[(row != "ok") & (row != "")] for row in groups.filter(regex="status|check").values]
-    statuses = [", ".join(dict.fromkeys(row)) or "ok" for row in flagged]
-    labels = [(*label[:-1], status) for label, status in zip(groups.index, statuses, strict=True)]
-    counts = {"n": sizes} | ({"events": result.tally["n_events"]} if result.tally else {})
-    numbers = zip(
-        *(map("{:,}".format, each) for each in counts.values()),
-        *(texts for block in blocks.values() for texts in block.values()),
-        strict=False,
-    )
-    return {
-        "labels": [*result.by, "status and check"],
-        "blocks": [("", list(counts)), *((name, list(block)) for name, block in blocks.items())],
-        "rows": list(zip(labels, numbers, needs_a_look(groups), strict=True)),
-        "more": len(sizes) - len(groups),
-    }
-
-
-def _by_parameter(rows: pd.DataFrame, result: Result, ci_prob: float) -> dict[str, Any]:
-    columns = _estimates(rows.head(_MOST_ROWS), ci_prob)
-    labels = [result.axis_label(name) for name in rows.index]
-    labels = [
-        f"{label} ({words})" if words and words not in label else label
-        for label, words in zip(labels, rows["meaning"], strict=True)
-    ]
-    named = zip(labels, *columns.values(), strict=False)
-    listed = [([name], texts, False) for name, *texts in named]
-    return dict(labels=["parameter"], blocks=[("", list(columns))], rows=listed, more=len(rows) - len(listed))
 
 
 def _image(plots: Any) -> dict[str, Any]:

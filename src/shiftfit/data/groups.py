@@ -49,10 +49,8 @@ class Groups:
 
     def keeping(self, values: np.ndarray) -> "Groups":
         """The same groups, with only the values where this is true."""
-        columns, sizes = (
-            {n: c[values] for n, c in self.columns.items()},
-            self.reduce(np.add, values).astype(int),
-        )
+        columns = {n: c[values] for n, c in self.columns.items()}
+        sizes = self.reduce(np.add, values).astype(int)
         return Groups(self.name, columns, sizes, self.rows[values], self.row_labels)
 
     def subset(self, members: np.ndarray) -> "Groups":

@@ -11,9 +11,8 @@ FEWEST = 10  # events; among fewer, no gap is remarkable
 # A fence stands a little below the shift that two low quantiles imply at a shape of 2. The second pair finds strays
 # that are so many as to reach into the first.
 _LOW_PAIRS, _BELOW_SHIFT = ((0.1, 0.3), (0.25, 0.5)), (1.25, 1.4)
-_ABOVE_TAIL = (
-    1.3  # and above the largest value that the median and the 0.85 quantile imply in an exponential tail
-)
+# Another stands above the largest value that the median and the 0.85 quantile imply in an exponential tail.
+_ABOVE_TAIL = 1.3
 _MIDDLE, _HIGH = 0.5, 0.85
 
 

@@ -61,10 +61,8 @@ def split(
     frame, column = as_frame(data, column)
     if len(frame) > MOST_ROWS:
         raise ValueError(f"The data have {len(frame):,} rows, and the limit is {MOST_ROWS:,}.")
-    times, by_row = (
-        column_of(frame, column),
-        {name: _by_row(data, frame, each) for name, each in given.items()},
-    )
+    times = column_of(frame, column)
+    by_row = {name: _by_row(data, frame, each) for name, each in given.items()}
     options.check_units(times, by_row)
     columns = options.fields_of(as_numbers(times, str(column), missing=True), by_row)
     for option in ("censored", "event"):

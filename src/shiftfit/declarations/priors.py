@@ -23,9 +23,8 @@ _SHARE_PRIOR = "Beta(1.5, 60)"  # a mean of 2.4%, and 99% of it below 9%
 # A window of trimming can be a sliver of some far larger distribution, and vague priors would mostly say that it is.
 # But people trim tails. So such priors are weighted as if this many untrimmed values had all fallen inside it.
 _SEEN_IN_WINDOW = 6.0
-_NO_SHIFT = (
-    "HalfNormal(1e-9 * first)"  # as good as 0, for a group that must have the same variables as others
-)
+# As good as 0, for a group that must have the same variables as others.
+_NO_SHIFT = "HalfNormal(1e-9 * first)"
 
 
 @dataclass(frozen=True)

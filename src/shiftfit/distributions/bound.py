@@ -88,9 +88,8 @@ class BelowData(internals.IntervalTransform):
 
     def __init__(self, has_lower: bool, joint_axes: int = 0) -> None:
         self.has_lower = has_lower
-        self.joint_axes = tuple(
-            range(-joint_axes, 0)
-        )  # along which elements have one density, as in MvNormal
+        # Along which elements have one density, as in MvNormal.
+        self.joint_axes = tuple(range(-joint_axes, 0))
 
     def args_fn(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         return Bounded(*inputs).ends

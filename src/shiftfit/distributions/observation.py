@@ -28,9 +28,8 @@ class Observation:
     share: Tensor | None = None  # of contaminants, which are uniform from floor to ceiling
     floor: Tensor | None = None
     ceiling: Tensor | None = None
-    entry: Tensor | None = (
-        None  # the age from which a unit was watched: an earlier event would have hidden it
-    )
+    # The age from which a unit was watched: an earlier event would have hidden it.
+    entry: Tensor | None = None
     count: Tensor | None = None  # how many units a value stands for
 
     def present(self) -> dict[str, Tensor]:

@@ -33,10 +33,8 @@ def around(batch: Batch, modes: np.ndarray, with_cells: bool = False) -> Fitted:
         "by_mass": found.by_mass.astype(np.int8),
         "link": links.swapaxes(0, 1)[..., ::-1],
     }
-    fitted, nodes = (
-        {"region": stored},
-        intervals.Region(found.scores, found.frames, found.layers, found.by_mass, links),
-    )
+    fitted = {"region": stored}
+    nodes = intervals.Region(found.scores, found.frames, found.layers, found.by_mass, links)
     most = _MOST_TERMS // (found.scores.shape[1] * (objective.size + 2))
 
     def report(values: np.ndarray) -> Arrays:

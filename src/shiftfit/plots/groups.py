@@ -92,11 +92,9 @@ def _draw_panel(axes: Axes, rows: pd.DataFrame, labelled: bool) -> None:
             face = {} if interior else {"markerfacecolor": "white", "markersize": 4}
             axes.plot(some["map"], some["position"], **_marker("mode", **size | face))
     # One vague group must not squeeze the rest into a line. Few failures leave a scale open over many decades.
-    points, lowest, highest = (
-        rows.filter(["median", "map"]).stack().dropna(),
-        finite["low"].min(),
-        finite["high"].max(),
-    )
+    points = rows.filter(["median", "map"]).stack().dropna()
+    lowest = finite["low"].min()
+    highest = finite["high"].max()
     if lowest > 0 and highest > _DECADES_APART * points.min() > 0 and lowest > points.min() / _DECADES_APART:
         axes.set(xscale="log", xlim=(lowest / 2, np.fmax(highest, points.max()) * 2))
     elif (len(points) > 4 or np.isinf(rows[["low", "high"]]).any(axis=None)) and finite.notna().any(

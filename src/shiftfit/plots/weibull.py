@@ -19,7 +19,7 @@ _WIDTH, _PANEL, _A_ROW = 8.0, 4.6, 0.22  # inches: of the figure, of its panel's
 _MOST_BANDS = 3  # more would hide one another
 _MARGIN, _FARTHEST = 0.06, 20.0  # a share of the axis; and how many times past the data a fit is followed
 _USUAL_SHARES = 0.01, 0.3  # which are shown if they are within reach, as they take in the B10 life
-_WIDEST_MARK = 2.0
+_WIDEST_MARK = 2.0  # in points, that a suspension gains for standing for many units
 
 
 def plot_weibull(
@@ -72,10 +72,8 @@ def _styles(lines: list[Line]) -> list[dict[str, Any]]:
 
 def _limits(lines: list[Line]) -> tuple[tuple[float, float], tuple[float, float]]:
     seen = np.concatenate([np.concatenate([line.times, line.suspensions]) for line in lines])
-    points, usual = (
-        paper.upright(np.concatenate([line.shares for line in lines])),
-        paper.upright(np.array(_USUAL_SHARES)),
-    )
+    points = paper.upright(np.concatenate([line.shares for line in lines]))
+    usual = paper.upright(np.array(_USUAL_SHARES))
     ends, heights = [seen.min(), seen.max()] if len(seen) else [], list(points if len(points) else usual)
     for line in (each for each in lines if np.isfinite(each.guide).any()):
         wanted = np.exp(np.interp([min(heights), max(usual[1], *heights)], HEIGHTS, np.log(line.guide)))

@@ -11,11 +11,11 @@ from shiftfit.results.fitted_laws import Arrays, evaluate
 # An average over probabilities is a sum at these, which reach to within 1e-13 of either end.
 _ANGLES = np.linspace(-3, 3, 49)
 _SHARES = expit(3 * np.sinh(_ANGLES))
-_WEIGHTS = (_WEIGHTS := _SHARES * (1 - _SHARES) * np.cosh(_ANGLES)) / _WEIGHTS.sum()
+_SPACINGS = _SHARES * (1 - _SHARES) * np.cosh(_ANGLES)
+_WEIGHTS = _SPACINGS / _SPACINGS.sum()
 _LAST = 1 - np.finfo(float).eps
-_FAR_OUT = (
-    20.0  # a cumulative hazard past which 1 - survival has too few digits, and the hazard hardly changes
-)
+# A cumulative hazard past which 1 - survival has too few digits, and the hazard hardly changes.
+_FAR_OUT = 20.0
 _STEPS = np.linspace(0, 1, 17)  # of a period
 _HALVINGS, _OCTAVES = 32, 64  # of the bracket of a quantile, which spans so many powers of two
 _VALUES_AT_ONCE = 500_000  # 4 MB for each step of a formula

@@ -80,12 +80,10 @@ def points_at(of_nodes: np.ndarray, frames: np.ndarray, inside: np.ndarray, scor
 def _farthest(frames: np.ndarray, inside: np.ndarray, gradients: np.ndarray, radii: np.ndarray) -> np.ndarray:
     """At each node, the point of this radius that lies farthest along a gradient."""
     points, rest = np.empty(gradients.shape), frames.shape[-1] - 1
-    aim, scores, slopes, stages = (
-        np.empty(rest),
-        np.empty(rest),
-        np.empty(rest),
-        np.empty((max(rest, 1), rest)),
-    )
+    aim = np.empty(rest)
+    scores = np.empty(rest)
+    slopes = np.empty(rest)
+    stages = np.empty((max(rest, 1), rest))
     for group in range(gradients.shape[0]):
         for output in range(gradients.shape[1]):
             for node in range(gradients.shape[2]):
@@ -168,10 +166,8 @@ def _cut(
     last, count = len(scores) - 1, 0
     for node in range(last):
         if needed[node] and needed[node + 1]:
-            of_score, of_middle = (
-                _cubic(positions, scores, node, last),
-                _cubic(positions, middles, node, last),
-            )
+            of_score = _cubic(positions, scores, node, last)
+            of_middle = _cubic(positions, middles, node, last)
             for piece in range(parts):
                 begin, end, row = piece / parts, (piece + 1) / parts, pieces[count]
                 row[0], row[1], row[2] = _at(of_score, begin), _at(of_score, end), _at(of_middle, begin)

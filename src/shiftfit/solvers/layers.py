@@ -14,10 +14,8 @@ from shiftfit._compat.numba import inner
 from shiftfit.solvers.march import Rows
 
 SPACING = 0.5  # of the knots, in scores
-_MOST_STEPS, _EXACT = (
-    30,
-    1e-5,
-)  # a score that is this close changes a weight by less than quadrature's tolerance
+# A score that is this close changes a weight by less than quadrature's tolerance.
+_MOST_STEPS, _EXACT = 30, 1e-5
 
 
 @inner
@@ -172,10 +170,8 @@ def backward(layers: np.ndarray, scores: np.ndarray, stages: Any, gradient: Any,
         for i in range(axis - 1, -1, -1):
             total = 0.0
             for j in range(i + 1):
-                entry, change = (
-                    _blend(layers, axis, knot, i, j, weights),
-                    _blend(layers, axis, knot, i, j, slopes),
-                )
+                entry = _blend(layers, axis, knot, i, j, weights)
+                change = _blend(layers, axis, knot, i, j, slopes)
                 total += gradient[j] * entry
                 along += gradient[j] * change * stages[axis - 1, i]
                 if with_jacobian and i == j:

@@ -11,9 +11,8 @@ from shiftfit.solvers.chart import Chart, coordinates_of, normal_chart
 
 MOST_PARAMETERS = 8  # among more, too few points have any weight
 _PARTS, _POINTS_A_PART, _RESAMPLED = 6, 2048, 3000
-_FEWEST_EFFECTIVE = (
-    400  # points. Weights are flattened until there are so many, so a round moves only part of the way.
-)
+# Weights are flattened until there are so many effective points, so a round moves only part of the way.
+_FEWEST_EFFECTIVE = 400
 _MOST_ROUNDS, _PLAIN_ROUNDS, _REFITS = 20, 2, 12  # in all; with true weights; and steps of EM in each
 _NARROWED = 0.6  # of a covariance, as the lattice spreads its scores wider than a normal's
 _OF_THE_WHOLE = 0.01  # of the overall covariance, as one more point in each part, so that none collapses

@@ -15,13 +15,10 @@ _LOG_TOLERANCES = 30  # a last step in logs may be this many tolerances: on a pl
 _RETREAT, _MORE_DAMPING = 3, 4  # faster than doubling, as each try costs an evaluation or a factorisation
 _NO_GAIN = 1e-24  # a step of 10⁻¹² standard errors
 _NOISE, _OF_TERMS = 1e-13, 100  # a sum's rounding error, as a share of its size and of its terms that cancel
-_STUMBLES, _MOST_RELEASES = (
-    2,
-    12,
-)  # steps that go too far before a kink is suspected; moves off one, in a climb
-_STALLED = (
-    1e-5  # a gain that rounding hides, as it does 10¹² from the origin: a step of 0.003 standard errors
-)
+# Steps that go too far before a kink is suspected; moves off one, in a climb.
+_STUMBLES, _MOST_RELEASES = 2, 12
+# A gain that rounding hides, as it does 10¹² from the origin: a step of 0.003 standard errors.
+_STALLED = 1e-5
 _FIRST_DAMPING, _MOST_DAMPING = 1e-3, 1e30  # as shares of the curvature: hardly felt, and no step at all
 
 

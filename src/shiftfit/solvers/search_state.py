@@ -29,12 +29,8 @@ _PROGRESS = [
     ("held", "?"),
     ("active", "?"),  # neither held nor pressed against a limit
 ]
-_KINK = [
-    ("kink", "f8"),
-    ("side", "f8"),
-    ("below", "f8"),
-    ("above", "f8"),
-]  # just to one side; the slopes there
+# A kink's place, the side that the search is on, and the slopes beside it.
+_KINK = [("kink", "f8"), ("side", "f8"), ("below", "f8"), ("above", "f8")]
 _SLOT = [("slot", "i8")]  # its place among the kernel's parameters
 STATE = np.dtype(layout.PARAMETER + _SLOT + _COORDINATE + _PROGRESS + _KINK, align=True)
 _LEVEL = 1e-6  # with less slope than this at a limit of 0, the density has levelled off there

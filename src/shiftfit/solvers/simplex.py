@@ -20,11 +20,8 @@ from shiftfit.solvers.search_state import (
 
 _MOST_IN_A_SIMPLEX = 10  # parameters. Among more, Nelder and Mead's method stalls, and L-BFGS takes over.
 _SCATTERED, _SCATTER, _RUNS = 200, 2.0, 3  # points; their sd in units; and searches from the best of them
-_MOST_RESTARTS, _NO_GAIN, _FIRST_SIDE = (
-    6,
-    1e-7,
-    0.1,
-)  # each begins with a fresh simplex of this side, in units
+# Each restart begins with a fresh simplex of this side, in units.
+_MOST_RESTARTS, _NO_GAIN, _FIRST_SIDE = 6, 1e-7, 0.1
 _SAME_HEIGHT, _SAME_PLACE = 1e-4, 0.02
 _FAR = 12.0  # logs from its start: a search that has risen all this way has run away
 _BESIDE, _IMPOSSIBLE = 1e-5, 1e300  # a step in units; the cost where there is no density

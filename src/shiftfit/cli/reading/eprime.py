@@ -13,10 +13,8 @@ def refuse_raw_file(path: Path) -> None:
     if path.suffix.lower() in (".edat", ".edat2", ".edat3", ".emrg", ".emrg2", ".emrg3"):
         what, remedy = "an E-Prime data file", "Open it"
     elif start.lstrip().startswith(_LOG_MARKS):
-        what, remedy = (
-            "a raw E-Prime log",
-            "Open the session's .edat file (E-Recovery makes one from the log)",
-        )
+        what = "a raw E-Prime log"
+        remedy = "Open the session's .edat file (E-Recovery makes one from the log)"
     else:
         return
     raise Refusal(
