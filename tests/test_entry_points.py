@@ -20,7 +20,8 @@ from shiftfit.cli.main import main
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 # One form of prior for each parameter, so that the examples share their kernels.
 FORMS = {"gamma": "LogNormal", "beta": "Gamma", "alpha": "Normal"}
-KINDS = ["exact", "tied", "frames", "rounded", "deadline", "mixed", "trimmed", "contaminated"]
+KINDS = ["exact", "tied", "frames", "rounded", "deadline"]
+KINDS += [pytest.param(kind, marks=pytest.mark.slow) for kind in ("mixed", "trimmed", "contaminated")]
 
 
 def observe(y, kind):

@@ -8,7 +8,8 @@ import pytest
 from nbclient import NotebookClient
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-each_notebook = pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.ipynb")), ids=lambda path: path.stem)
+NOTEBOOKS = sorted(EXAMPLES.glob("*.ipynb"))
+FIRST = "map_vs_mcmc", "censored_lifetimes"  # which new users of each kind open
 
 
 def outputs(notebook):
@@ -19,7 +20,9 @@ def figures(notebook):
     return sum("image/png" in output.get("data", {}) for output in outputs(notebook))
 
 
-@each_notebook
+@pytest.mark.parametrize(
+    "path", [pytest.param(p, id=p.stem, marks=[pytest.mark.slow] * (p.stem not in FIRST)) for p in NOTEBOOKS]
+)
 def test_the_notebook_runs_and_draws_the_figures_it_holds(path, monkeypatch):
     # The kernel must be this Python, and must draw inline whatever backend the other tests use.
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
@@ -30,7 +33,7 @@ def test_the_notebook_runs_and_draws_the_figures_it_holds(path, monkeypatch):
     assert figures(notebook) == held > 0
 
 
-@each_notebook
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_the_notebook_is_stored_executed_and_clean(path):
     notebook = nbformat.read(path, as_version=4)
     assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")

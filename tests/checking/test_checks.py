@@ -160,7 +160,12 @@ def test_a_model_gets_the_checks_of_fit_and_a_finding_is_said_once():
 
 @pytest.mark.parametrize(
     ("fault", "expected"),
-    [("none", "ok"), ("two humps", "misfit"), ("guess", "early_values"), ("prior", "prior_conflict")],
+    [
+        ("none", "ok"),
+        ("two humps", "misfit"),
+        pytest.param("guess", "early_values", marks=pytest.mark.slow),
+        pytest.param("prior", "prior_conflict", marks=pytest.mark.slow),
+    ],
 )
 def test_a_hierarchy_is_checked(fault, expected):
     rng, person = np.random.default_rng(4), np.repeat(range(10), 60)

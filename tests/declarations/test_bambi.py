@@ -61,6 +61,7 @@ def test_any_formula_keeps_the_shift_below_the_events_and_lets_it_reach_them(res
     assert -1e-9 < room.min() < 1e-6
 
 
+@pytest.mark.slow
 def test_a_persons_shift_samples_cleanly_and_agrees_with_hierarchical():
     trials = study(12, 60)
     between = bmb.Prior("Normal", mu=0, sigma=bmb.Prior("HalfNormal", sigma=0.1))

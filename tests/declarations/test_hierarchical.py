@@ -220,6 +220,7 @@ def test_levels_are_deviations_that_sum_to_zero_even_when_unbalanced():
     assert (main.basis.shape[1], interaction.basis.shape[1]) == (2, 2)
 
 
+@pytest.mark.slow
 def test_a_degenerate_joint_mode_is_reported():
     trials = study(4, people=5)
     assert set(sf.summary(sf.find_map(sf.hierarchical(trials, "rt", participant="who")))["status"]) == {
@@ -227,6 +228,7 @@ def test_a_degenerate_joint_mode_is_reported():
     }
 
 
+@pytest.mark.slow
 def test_the_plain_version_recovers_the_effect():
     trials = study(100, people=10)
     with pm.Model():
@@ -269,6 +271,7 @@ def test_simulated_studies_have_honest_intervals(trials):
     assert np.mean(covered) > 0.8
 
 
+@pytest.mark.slow
 def test_bambi_bounds_a_common_shift_itself_and_each_persons_by_the_recipe():
     bmb = pytest.importorskip("bambi")
     trials = study(40, people=4)

@@ -99,6 +99,7 @@ def test_bad_input_gets_one_line_that_names_the_cause(y, priors, message):
     assert "\n" not in str(error.value)
 
 
+@pytest.mark.slow
 def test_plain_find_map_reaches_the_interior_mode_of_real_cells():
     cells = rouder().groupby(["participant", "digit"])["rt_ms"]
     listed = public("reference/rouder_cells_flat_priors.csv").query("tied_at_minimum == 1")

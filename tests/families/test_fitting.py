@@ -23,10 +23,8 @@ def log_likelihood(family, parameters, rows, window):
     return total if np.isfinite(total) else -1e300
 
 
-QUICK = [(family, kind) for family in FAMILIES for kind in ("exact", "right")] + [
-    ("weibull", "mixed"),
-    ("weibull", "trimmed"),
-]
+QUICK = [(family, "exact") for family in FAMILIES]
+QUICK += [("weibull", "right"), ("weibull", "mixed"), ("weibull", "trimmed"), ("gamma", "right")]
 
 
 def pairs(kinds):

@@ -47,6 +47,7 @@ def test_a_change_confined_to_one_inner_file_runs(tmp_path, own_cache):
     assert np.isnan(run(error, own_cache, PYTHONPATH=str(tmp_path / "src"))).all()
 
 
+@pytest.mark.slow
 def test_files_that_were_cut_short_are_rewritten(tmp_path, own_cache):
     # Two steps that the suite does not compile, so that PyTensor writes files of its own here.
     code = """
@@ -62,6 +63,7 @@ with pm.Model():
     assert run(f"from shiftfit.compiled.kernel import Kernels; Kernels._build = None{code}", own_cache)
 
 
+@pytest.mark.slow
 def test_a_fit_needs_no_cache_and_then_writes_none(tmp_path):
     assert run(FIT, f"numba__cache=False,base_compiledir={tmp_path}") == pytest.approx([SCALE])
     assert not (tmp_path / "shiftfit").exists()

@@ -134,6 +134,7 @@ def test_half_of_the_data_are_not_two_percent_of_contaminants():
     )  # the second from a dense grid
 
 
+@pytest.mark.slow
 def test_a_large_model_is_unreliable_if_its_chains_miss_a_peak():
     y, person = simulate(24, alpha=400), np.repeat(range(6), 4)
     with pm.Model():

@@ -202,9 +202,9 @@ def test_with_one_failure_the_modes_bound_is_the_posteriors_and_a_mean_is_not_gi
     assert np.isfinite(sf.compare_threshold(table, "hours", **AS_IT_COMES)["evidence_ratio"]).all()
 
 
-@few_or_many(40, 400)
-def test_a_systems_intervals_cover_its_true_reliability_and_b10(count):
-    table = pd.concat([two_causes(60, seed).assign(plant=seed) for seed in range(count)], ignore_index=True)
+@pytest.mark.slow
+def test_a_systems_intervals_cover_its_true_reliability_and_b10():
+    table = pd.concat([two_causes(60, seed).assign(plant=seed) for seed in range(400)], ignore_index=True)
 
     def survival(hours):
         return np.exp(-((hours / 2500) ** 0.8) - (hours / 800) ** 4)

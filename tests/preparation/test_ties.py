@@ -99,6 +99,7 @@ def test_a_resolution_of_zero_turns_the_rule_off():
         np.testing.assert_allclose(sf.summary(result)["map"], [shape, scale, shift], rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_collapse_onto_a_tied_minimum_is_reported_with_the_bar_off():
     with pytest.warns(sf.SamplingWarning, match="values tie"):
         result = sf.sample(

@@ -30,6 +30,7 @@ def test_a_seeded_few_get_right_answers(form):
 
 
 @pytest.mark.parametrize(("form", "variant", "part"), ONCE_WRONG)
+@pytest.mark.slow
 def test_hard_cases_get_right_answers(form, variant, part):
     assert study.judge(cases.case(form, variant), part).outcome == verdicts.RIGHT
 

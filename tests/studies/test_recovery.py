@@ -86,6 +86,7 @@ def test_an_executor_gives_the_same_study():
         )
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_numbers_and_survives_losing_a_worker():
     distributed = pytest.importorskip("distributed")
     trials = frame_of(list(simulate((1200, 20)).round(1)))
