@@ -179,7 +179,8 @@ def test_each_cause_has_its_own_fit_and_the_system_lasts_until_the_first(tmp_pat
         "survival(500)": survival(500),
         "hazard(500)": sum(law.pdf(500) / law.sf(500) for law in laws),
         "quantile(0.5)": optimize.brentq(lambda hours: survival(hours) - 0.5, 1, 2000),
-        "mean": integrate.quad(survival, 0, 5000)[0],
+        "mean": (mean := integrate.quad(survival, 0, 5000)[0]),
+        "sd": (2 * integrate.quad(lambda t: t * survival(t), 0, 5000)[0] - mean**2) ** 0.5,
         "mean_remaining(500)": integrate.quad(survival, 500, 5000)[0] / survival(500),
         "failures(100)": expected_failures(survival, survivors, 1, 100),
     }

@@ -8,7 +8,8 @@ import pytest
 from lifetimes.fleets import fleet, maximum_likelihood, two_causes
 from support import public_path
 
-from shiftfit.cli.main import main
+from shiftfit.cli import trials
+from shiftfit.cli.main import main, parser
 
 FLEET = fleet()
 FAILED = (FLEET["state"] == "F").to_numpy()
@@ -146,3 +147,10 @@ def test_public_tables_give_the_known_answers(tmp_path, name):
         assert list(found.loc["quantile(0.1)", ["lower", "upper"]]) == pytest.approx([2238, 14428], rel=0.005)
     if height := {"bearing_cage": -76.437, "integrated_circuits": -303.03}.get(name):
         assert found.loc["gamma", "log_likelihood"] == pytest.approx(height, abs=0.005)
+
+
+def test_the_units_of_a_row_without_a_time_are_counted(tmp_path):
+    (tmp_path / "lives.csv").write_text("t,n\n1,2\n,40\n3,1\n4,0\n")
+    flags = parser().parse_args(["fit", str(tmp_path / "lives.csv"), "--column", "t", "--counts", "n"])
+    account = " ".join(trials.load(flags).account())
+    assert all(words in account for words in ("1 with no time", "1 with a count of 0", "stood for 40 units"))

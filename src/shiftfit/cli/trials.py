@@ -11,7 +11,7 @@ from shiftfit.cli import cells, one_file, statuses
 from shiftfit.cli.account import Trials
 from shiftfit.cli.one_file import DECIMAL, GAP, STATUS
 from shiftfit.cli.statuses import Status
-from shiftfit.data import codes
+from shiftfit.data import codes, tally
 
 MOST_GROUPS = 1_000_000  # whose table is some hundred megabytes of text
 
@@ -40,6 +40,7 @@ def load(flags: argparse.Namespace, labels: Sequence[str] = (), predictors: Sequ
     if trials.frame.empty and conditions:
         raise ValueError(f"No row is left after --keep. {' '.join(hints[:1])}".strip())
 
+    units = trials.frame[flags.counts].sum() if flags.counts else 0
     _leave_out_unusable_times(trials, flags, status)
     for name in dict.fromkeys([*by, *labels, *predictors]):
         trials.leave_out(
@@ -59,6 +60,8 @@ def load(flags: argparse.Namespace, labels: Sequence[str] = (), predictors: Sequ
             trials.frame[name], notes = cells.as_labels(texts, flags.case)
             trials.notes += notes
     trials.options = {"column": column, "preset": flags.preset} | _observation(trials, flags, status)
+    if flags.counts and (lost := int(units - trials.frame[flags.counts].sum())):
+        trials.note(f"The rows without a time or a label stood for {tally.counted(lost, 'unit')}.")
     if trials.frame.empty:
         raise ValueError(f"No row is left to fit. {' '.join(trials.account())}")
     if by and (count := trials.frame.groupby(by, observed=True).ngroups) > MOST_GROUPS:

@@ -17,7 +17,8 @@ _LAST = 1 - np.finfo(float).eps
 # A cumulative hazard past which 1 - survival has too few digits, and the hazard hardly changes.
 _FAR_OUT = 20.0
 _STEPS = np.linspace(0, 1, 17)  # of a period
-_HALVINGS, _OCTAVES = 32, 64  # of the bracket of a quantile, which spans so many powers of two
+# A system's quantile is sought among so many powers of two of its bracket, which gives it to a millionth of that.
+_OCTAVES, _HALVINGS = 48, 24
 _VALUES_AT_ONCE = 500_000  # 4 MB for each step of a formula
 
 
@@ -54,8 +55,10 @@ class Life:
     def sd(self) -> np.ndarray:
         if len(self.causes) == 1:
             return self._each("sd", 0.0)[0]
-        mean = self.mean()
-        return np.sqrt(self._average(lambda share: (self.quantile(share) - mean) ** 2))
+        middle = self.quantile(np.array(0.5))
+        powers = np.array([1, 2]).reshape(-1, *[1] * middle.ndim)
+        mean, square = self._average(lambda share: (self.quantile(share) - middle)[:, None] ** powers)
+        return np.sqrt(square - mean**2)
 
     def remaining(self, age: float, share: np.ndarray) -> np.ndarray:
         """The further time within which this share of the survivors to an age fail."""
@@ -94,7 +97,7 @@ class Life:
         return self._sum(function, shares, weights)
 
     def _sum(self, function: Callable[..., np.ndarray], nodes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        step, total = max(1, _VALUES_AT_ONCE // int(np.prod(self._shape))), np.zeros(self._shape)
+        step, total = max(1, _VALUES_AT_ONCE // int(np.prod(self._shape))), np.zeros(())
         for some in (slice(begin, begin + step) for begin in range(0, len(nodes), step)):
-            total += (weights[some] * function(nodes[some])).sum(axis=0)
+            total = total + np.einsum("i...,i...->...", weights[some], function(nodes[some]))
         return total
