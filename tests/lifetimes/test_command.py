@@ -58,6 +58,7 @@ def test_counts_and_codes_give_scipys_estimates(tmp_path, capsys, codes, flags):
         ("t,n\n1,2\n2,\n3,1\n", ["--counts", "n"], 'Row 3 has nothing in "n"'),
         ("t,n\n1,2\n2,0.5\n3,1\n", ["--counts", "n"], "row 3 of lives.csv, which is no count"),
         ("t\n1\n2\n3\n", ["--survival", "10,000"], "takes numbers"),
+        ("t,x\n1,1\n2,2\n3,3\n", ["--effect", "beta=x", "--at", "x=1,000"], "thousands mark"),
         ("t\n1\n2\n3\n", ["--at", "x=1"], "--at sets the predictors"),
     ],
 )

@@ -56,6 +56,10 @@ def conditions(texts: list[str], trials: Trials, predictors: list[str]) -> pd.Da
     at = pd.DataFrame([{name: row[name.lower()] for name in predictors} for row in rows])
     for name in at:
         if pd.api.types.is_numeric_dtype(trials.frame[name]):
+            for text in at[name][at[name].str.fullmatch(r"[1-9]\d{0,2},\d{3}")]:
+                raise ValueError(
+                    f'"{text}" in --at could have a decimal or a thousands mark. Write no comma.'
+                )
             numbers = _numbers("at", list(at[name].str.replace(",", ".")))
             at[name] = list(map(int, numbers)) if all(map(float.is_integer, numbers)) else numbers
     return at if rows else None

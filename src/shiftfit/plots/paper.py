@@ -13,22 +13,8 @@ from shiftfit.results.fitted_laws import Cell
 
 _DECADES = 10.0 ** np.arange(1, -10, -1)
 # The roundest first. A tick is drawn where the earlier ones leave room for it.
-_PERCENTS = [
-    *_DECADES,
-    90,
-    50,
-    99,
-    99.9,
-    99.999,
-    30,
-    70,
-    *(5 * _DECADES[1:]),
-    *(2 * _DECADES),
-    80,
-    40,
-    95,
-    60,
-]
+_PERCENTS = [*_DECADES, 90, 50, 99, 99.9, 99.999, 30, 70]
+_PERCENTS += [*(5 * _DECADES[1:]), *(2 * _DECADES), 80, 40, 95, 60]
 _MANTISSAS = 1, 5, 2, 3, 7, 1.5
 _NEARLY_LINEAR = 4  # the ratio of an axis's ends, below which evenly spaced ticks read better
 _LINE, _CHARACTER = 0.24, 0.1  # inches that a label needs up the side, and for each character along the foot

@@ -35,8 +35,7 @@ def plot_weibull(
     """Percent failed against time, for a mode or a posterior, with its groups overlaid.
 
     `cells` picks up to 8 by label; the default is the first 8, or for a regression with more, all units moved to
-    one of them. `at` adds a regression's line at other values of its
-    predictors. It, `bounds` and `ci_prob` are as for `quantities`.
+    one of them. `at` adds a line at other values of the predictors. It, `bounds` and `ci_prob` are as for `quantities`.
     """
     one_sided, fitted = check_bounds(bounds, ci_prob), Result(result, model).with_cells()
     lines, left_out = weibull_lines.of(fitted, cells, at, ci_prob, one_sided)
