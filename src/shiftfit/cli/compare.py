@@ -62,7 +62,7 @@ def run(flags: argparse.Namespace) -> None:
 
 def _priors(texts: list[str], names: list[str]) -> dict[str, dict[str, str]]:
     """Each family's: those for a parameter that it has, and those written as `weibull.gamma`."""
-    if "flat" in map(str.lower, texts):
+    if fitting.asks_for_flat(texts):
         raise ValueError("compare needs posteriors, which flat priors do not give.")
     priors: dict[str, dict[str, str]] = {name: {} for name in names}
     for key, prior in sorted(

@@ -4,6 +4,8 @@ import re
 
 import pandas as pd
 
+from shiftfit.data.numbers import HOUR
+
 # Python and pandas spell their own durations in these ways, so typed cells need no other path.
 _CLOCK = r"\d+:[0-5]\d:[0-5]\d([.,]\d+)?"
 _ISO = r"P(\d+D)?T(\d+H)?(\d+M)?(\d+(\.\d+)?S)?|P\d+D"
@@ -24,7 +26,7 @@ def as_hours(texts: pd.Series) -> pd.Series:
     spelled = texts.str.replace(r"(\d),(\d)", r"\1.\2", regex=True).str.replace("[PT]", "", regex=True)
     for letter, unit in {"D": "days", "H": "hours", "M": "minutes", "S": "seconds"}.items():
         spelled = spelled.str.replace(letter, f" {unit} ")
-    return pd.to_timedelta(spelled) / pd.Timedelta(hours=1)
+    return pd.to_timedelta(spelled) / HOUR
 
 
 def fault_of(text: str) -> str | None:

@@ -38,7 +38,7 @@ def run(flags: argparse.Namespace) -> None:
         settings = dict(family=flags.family, priors=fitting.priors(flags), model=fitting.declaration(flags))
         fit = partial(fitting.fit, loaded, flags, checks=flags.checks, **settings)
         results = {method: fit(method=method) for method in methods or ["map"]}
-        if not methods and flags.checks and "flat" not in map(str.lower, flags.prior):
+        if not methods and flags.checks and not fitting.asks_for_flat(flags.prior):
             _add_posterior(results, fit, bool(flags.report), loaded.notes)
 
     read = list(map(Result, results.values()))

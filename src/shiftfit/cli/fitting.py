@@ -32,9 +32,13 @@ def pairs(texts: Sequence[str], flag: str, example: str) -> dict[str, str]:
     return found
 
 
+def asks_for_flat(texts: Sequence[str]) -> bool:
+    return "flat" in map(str.lower, texts)
+
+
 def priors(flags: argparse.Namespace) -> Any:
     named = pairs([text for text in flags.prior if text.lower() != "flat"], "--prior", "gamma=Normal(2, 0.5)")
-    if "flat" not in map(str.lower, flags.prior):
+    if not asks_for_flat(flags.prior):
         return named or None
     return dict.fromkeys(families.get(flags.family).LABELS, "flat") | named if named else "flat"
 
@@ -84,7 +88,7 @@ def fit_effects(trials: Trials, flags: argparse.Namespace, effects: Any, methods
     given, flag = priors(flags), "--participant" if flags.participant else "--effect"
     if trials.options["by"] or flags.cause or flags.model or flags.dask or "quadrature" in methods:
         raise ValueError(f"{flag} cannot go with --by, --cause, --model, --dask or quadrature.")
-    if is_flat := "flat" in map(str.lower, flags.prior):
+    if is_flat := asks_for_flat(flags.prior):
         if flags.participant:
             raise ValueError("--participant cannot go with flat priors.")
         given = (

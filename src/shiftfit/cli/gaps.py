@@ -17,6 +17,10 @@ def errors(texts: pd.Series) -> pd.Series:
     return texts.str.fullmatch(_ERROR)
 
 
+def in_words(texts: pd.Series) -> pd.Series:
+    return texts.replace(NOT_CALCULATED, "a formula with no stored value")
+
+
 def refuse_errors(column: pd.Series, where: cells.Where) -> None:
     texts = cells.as_text(column)
     for row in texts.index[errors(texts)][:1]:
@@ -34,7 +38,6 @@ def refuse_errors(column: pd.Series, where: cells.Where) -> None:
 def causes(column: pd.Series) -> pd.Series:
     """For the account: one for each row whose cell says why it is missing or broken."""
     texts = cells.as_text(column)
-    named = texts[texts.str.upper().isin(cells.NOT_AVAILABLE) | errors(texts)]
-    named = named.replace(NOT_CALCULATED, "a formula with no stored value")
+    named = in_words(texts[texts.str.upper().isin(cells.NOT_AVAILABLE) | errors(texts)])
     declared = cells.of_kind(column, Coded).map(lambda cell: cell.missing_as).dropna().astype("str")
     return "with " + declared.combine_first(named) + f' in "{column.name}"'

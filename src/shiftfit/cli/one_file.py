@@ -10,7 +10,6 @@ import pandas as pd
 from shiftfit.cli import cells, gaps, reading, statuses
 from shiftfit.cli.account import Trials
 from shiftfit.cli.reading import headers
-from shiftfit.cli.reading.special_cells import NOT_CALCULATED
 from shiftfit.data import tables
 from shiftfit.declarations import presets
 
@@ -43,18 +42,14 @@ def read(
     if "file" not in map(headers.key, table.columns):
         table = table.assign(file=title)
     trials.read += len(table)
-    trials.frame = pd.DataFrame(
-        {
-            name: table.iloc[:, headers.position(list(table.columns), name, path)]
-            for name in [*used, *conditions]
-        }
-    )
+    positions = {name: headers.position(list(table.columns), name, path) for name in [*used, *conditions]}
+    trials.frame = pd.DataFrame({name: table.iloc[:, at] for name, at in positions.items()})
     trials.leave_out(blank, "blank")
     trials.leave_out(totals[~blank], "with totals, at the foot of the table")
     for name, values in conditions.items():
         column = trials.frame[name]
         if not (wanted := cells.matching(column, values, flags.case)).any() and len(column):
-            texts = cells.as_text(column).replace(NOT_CALCULATED, "a formula with no stored value")
+            texts = gaps.in_words(cells.as_text(column))
             examples = ", ".join(each[:30] for each in texts.unique()[:6] if each)
             hints.append(f'"{name}" has values such as {examples}.')
         trials.leave_out_by_cause(gaps.causes(column[~wanted]))
@@ -78,10 +73,7 @@ def read(
         else:
             frame[GAP] = frame[GAP].fillna(causes)
     if presets.get(flags.preset).counts_units and not flags.counts:
-        named = [
-            table.columns[headers.position(list(table.columns), name, path)] for name in [*used, *conditions]
-        ]
-        trials.note(tables.unnamed_counts(table, {}, named))
+        trials.note(tables.unnamed_counts(table, {}, [table.columns[at] for at in positions.values()]))
     return frame.rename(index=lambda row: f"{row} of {title}") if len(flags.files) > 1 else frame
 
 

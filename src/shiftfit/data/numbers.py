@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_HOUR = pd.Timedelta(hours=1)
+HOUR = pd.Timedelta(hours=1)
 
 
 def is_duration(values: Any) -> bool:
@@ -17,7 +17,7 @@ def is_duration(values: Any) -> bool:
 def as_numbers(values: Any, name: str, *, missing: bool = False) -> np.ndarray:
     """The values as floats, and durations in hours. NaN is refused with its position, unless `missing` allows it."""
     if is_duration(values):
-        values = np.reshape(np.asarray(pd.to_timedelta(np.ravel(values)) / _HOUR), np.shape(values))
+        values = np.reshape(np.asarray(pd.to_timedelta(np.ravel(values)) / HOUR), np.shape(values))
     elif np.ma.isMaskedArray(values):
         values = np.ma.filled(values.astype(float), np.nan)
     elif hasattr(values, "isna") and values.isna().to_numpy().any():

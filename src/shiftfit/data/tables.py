@@ -99,7 +99,7 @@ def unnamed_counts(frame: pd.DataFrame, given: Mapping[str, Any], used: Sequence
     for name, column in frame.items() if given.get("counts") is None else ():
         if _OF_COUNTS.fullmatch(" ".join(re.findall(r"[^\W_]+|#", str(name).lower()))) and name not in used:
             numbers = pd.to_numeric(column, errors="coerce").astype(float).dropna().to_numpy()
-            is_serial = len(numbers) > 3 and np.isin(np.diff(numbers), (1,)).mean() > 0.8
+            is_serial = len(numbers) > 3 and (np.diff(numbers) == 1).mean() > 0.8
             if (numbers > 1).any() and ((numbers >= 0) & (numbers % 1 == 0)).all() and not is_serial:
                 remedy = f'If it is, write --counts {name}, or in Python counts="{name}".'
                 return f'"{name}" looks like a count of units, but each row was taken as one. {remedy}'

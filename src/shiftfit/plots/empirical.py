@@ -65,7 +65,8 @@ def estimate(low: np.ndarray, high: np.ndarray, counts: Any = 1.0, entry: Any = 
     size, failed = len(ends), high < np.inf
     first, last = np.searchsorted(begins, begin), np.searchsorted(ends, high, side="right")
     entered = np.minimum(np.searchsorted(ends, entry, side="right"), first)
-    watched = np.bincount(entered, counts, size + 1) - np.bincount(first, counts * ~failed, size + 1)
+    arrivals = np.bincount(entered, counts, size + 1) - np.bincount(first, counts * ~failed, size + 1)
+    watched = arrivals.cumsum()[:-1]
     spans, which = np.unique(np.stack([first, last])[:, failed], axis=1, return_inverse=True)
     (first, last), counts = spans, np.bincount(which, counts[failed], spans.shape[1])
     mass = np.full(size, 1 / size)
@@ -75,7 +76,7 @@ def estimate(low: np.ndarray, high: np.ndarray, counts: Any = 1.0, entry: Any = 
         events = (
             mass * (np.bincount(first, weight, size + 1) - np.bincount(last, weight, size + 1)).cumsum()[:-1]
         )
-        at_risk = watched.cumsum()[:-1] - events.cumsum() + events
+        at_risk = watched - events.cumsum() + events
         hazard = np.where(ends < np.inf, events / np.maximum(at_risk, _TOLERANCE), 1.0).clip(0, 1)
         before, mass = mass, hazard * np.append(1.0, np.cumprod(1 - hazard)[:-1])
         if (last - first == 1).all() or np.abs(mass - before).max() < _TOLERANCE:
