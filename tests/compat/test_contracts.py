@@ -256,9 +256,9 @@ def test_numba_asks_our_cache_for_a_function_that_python_calls(monkeypatch):
         return 3 * x
 
     monkeypatch.setattr(of_numba, "key_of", inspect.getsource)
-    assert of_numba.outer(triple)(2) == 6
-    assert (again := of_numba.outer(triple))(2) == 6
-    assert sum(again.stats.cache_hits.values()) == 1
+    assert of_numba.outer(lambda _: 1e9)(triple)(2) == 6
+    assert (again := of_numba.outer(lambda _: 0)(triple))(2) == 6
+    assert sum(again.compiled.stats.cache_hits.values()) == 1
 
 
 def test_arviz_returns_this_class_from_loo():

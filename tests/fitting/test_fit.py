@@ -1,7 +1,3 @@
-import os
-import subprocess
-import sys
-
 import arviz as az
 import numpy as np
 import pandas as pd
@@ -14,7 +10,7 @@ from scipy import stats
 from support import ROOT, fit_each, frame_of, model_of, simulate
 
 import shiftfit as sf
-from shiftfit.compiled.kernel import Kernels
+from shiftfit._compat import llvm
 from shiftfit.graphs import evaluate
 
 METHODS = ["map", "quadrature", "nuts"]
@@ -85,19 +81,10 @@ def test_a_declaration_that_changes_between_calls_is_not_served_stale():
 
 def test_new_data_and_new_settings_of_a_prior_compile_nothing(monkeypatch):
     sf.fit(SAMPLES[0], priors=readme_priors())
-    monkeypatch.setattr(Kernels, "_build", lambda *_: pytest.fail("compiled again"))
+    monkeypatch.setattr(llvm, "address_of", lambda *_: pytest.fail("compiled again"))
     assert set(
         sf.summary(sf.fit(SAMPLES[3], priors=readme_priors() | {"beta": pm.HalfNormal.dist(77)}))["status"]
     ) == {"ok"}
-
-
-def test_a_new_process_loads_the_kernel_from_disk():
-    expected = sf.summary(sf.fit([303, 320, 370, 407, 350]))["map"].iloc[0]
-    code = (
-        "import shiftfit as sf; from shiftfit.compiled.kernel import Kernels; Kernels._build = None;"
-        "print(sf.summary(sf.fit([303, 320, 370, 407, 350]))['map'].iloc[0])"
-    )
-    assert float(subprocess.check_output([sys.executable, "-c", code], env=os.environ)) == expected
 
 
 def test_a_rounded_value_has_the_probability_of_its_interval():

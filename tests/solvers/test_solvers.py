@@ -19,7 +19,7 @@ kernel = numba.cfunc(layout.SIGNATURE, error_model="numpy")
 
 
 @kernel
-def normal(point, work, ends, out):
+def normal(point, work, spans, out):
     """Work: the mean, then the precision."""
     x, y = point[0] - work[0], point[1] - work[1]
     out[1], out[2] = -work[2] * x - work[3] * y, -work[4] * x - work[5] * y
@@ -29,7 +29,7 @@ def normal(point, work, ends, out):
 
 
 @kernel
-def banana(point, work, ends, out):
+def banana(point, work, spans, out):
     """Minus Rosenbrock's function, with its gradient alone."""
     x, y = point[0], point[1]
     out[0] = -((1 - x) ** 2) - 100 * (y - x * x) ** 2
@@ -37,7 +37,7 @@ def banana(point, work, ends, out):
 
 
 @kernel
-def ridge(point, work, ends, out):
+def ridge(point, work, spans, out):
     """gap ** a * exp(-b gap), times a standard normal about log(gap). Without its minimum a is 0."""
     gap, a = point[0], work[0] if point[4] < point[2] else 0.0
     off = point[1] - (math.log(gap) if gap > 0 else 0.0)
@@ -46,7 +46,7 @@ def ridge(point, work, ends, out):
 
 
 @kernel
-def two_peaks(point, work, ends, out):
+def two_peaks(point, work, spans, out):
     """In the log of the gap: a bump at -1, and one of height `work[0]` at 3."""
     x = math.log(point[0])
     near, far = math.exp(-((x + 1) ** 2)), work[0] * math.exp(-((x - 3) ** 2))
@@ -55,14 +55,14 @@ def two_peaks(point, work, ends, out):
 
 
 @kernel
-def about_a_shift(point, work, ends, out):
+def about_a_shift(point, work, spans, out):
     """A parabola in the shift itself, whatever its anchor."""
     off = point[1] - point[0] - work[0]
     out[0], out[1] = -off * off / 2, off
 
 
 @kernel
-def tent(point, work, ends, out):
+def tent(point, work, spans, out):
     """A standard normal about (1, 2), times exp(-work[2] |work[0] x + work[1] y|)."""
     across = work[0] * point[0] + work[1] * point[1]
     pull = math.copysign(work[2], across)
@@ -71,7 +71,7 @@ def tent(point, work, ends, out):
 
 
 @kernel
-def islands(point, work, ends, out):
+def islands(point, work, spans, out):
     """Unit normals about the origin and, `work[0]` times as high, about (30, -40)."""
     near, far = -(point[0] ** 2 + point[1] ** 2) / 2, -((point[0] - 30) ** 2 + (point[1] + 40) ** 2) / 2
     out[0] = np.logaddexp(near, far + math.log(work[0]))
@@ -80,7 +80,7 @@ def islands(point, work, ends, out):
 
 
 @kernel
-def level_ridge(point, work, ends, out):
+def level_ridge(point, work, spans, out):
     out[0] = -((point[0] + point[1] - 1) ** 2) / 2
     out[1] = out[2] = 1 - point[0] - point[1]
 
@@ -90,8 +90,8 @@ def problem(function, works, *parameters):
     for i, fields in enumerate(parameters):
         for name, value in fields.items():
             records[name][:, i] = value
-    work, ends = layout.pack_work([np.array(works, float)], len(works))
-    return layout.Problem(function.address, function is normal, work, ends, records)
+    work = layout.pack_work(list(np.array(works, float).T), [], len(works))
+    return layout.Problem(function.address, function is normal, *work, records)
 
 
 def modes(*arguments):
@@ -134,8 +134,8 @@ def test_the_higher_of_two_peaks_is_found_from_the_same_start():
 
 def test_with_contaminants_the_shift_may_pass_some_values():
     lifted = GAP | {"low": -np.inf, "anchor": 0.0, "bounded": False}
-    limits = np.tile(np.arange(100.0), (2, 1))
-    found = contaminated_mode.find_modes(problem(about_a_shift, [[-3.0], [27.4]], lifted), 0, limits)
+    limits = np.tile(np.arange(100.0), 2), np.array([0, 100, 200])
+    found = contaminated_mode.find_modes(problem(about_a_shift, [[-3.0], [27.4]], lifted), 0, *limits)
     np.testing.assert_allclose(-found.point[:, 0], [-3, 27.4])
 
 

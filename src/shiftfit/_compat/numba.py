@@ -1,13 +1,15 @@
-"""Numba with a safe cache, and calls by address.
+"""Numba with a safe cache, less compiling, and calls by address.
 
 Numba's own cache misses a change in any function but the outermost, and fails for good on a damaged file.
 """
 
+import copy
 import pickle
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial, update_wrapper
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -15,29 +17,70 @@ from typing import Any
 import numba
 import pytensor
 import pytensor.link.numba.cache  # makes compiled symbols unique across processes, as loading them needs
-from llvmlite import ir
-from numba.core import caching, compiler, compiler_lock, registry, serialize
+from llvmlite import binding, ir
+from numba.core import caching, codegen, compiler, compiler_lock, registry, serialize
 from numba.extending import intrinsic
 
-from shiftfit import files
+from shiftfit import files, waits
+from shiftfit._compat import uncompiled
 from shiftfit._compat.pytensor import despite_damaged_cache
 from shiftfit.interrupts import interruptible
 
 _PACKAGE = Path(__file__).parents[1]
 _CONTEXT = registry.cpu_target
 _functions: dict[str, tuple[Any, int]] = {}  # each keeps its machine code alive
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cpython_wrapper": True}
+_PATIENCE = (
+    2.0  # seconds that a function runs uncompiled in one process, at most: about what compiling it takes
+)
+_COMPILING = "Compiling for this processor. That is done once, and kept for later runs."
 
 
-def inner(function: Any) -> Any:
-    """For a function that allocates nothing. It skips reference counting, which costs as much as a kernel."""
-    compiled = numba.njit(_nrt=False, no_cfunc_wrapper=True, **_OPTIONS)(function)
+class _Part(codegen.JITCodeLibrary):
+    """Numba would optimise each function and make its machine code, and again in each that calls it."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized, self._codegen = True, copy.copy(self._codegen)
+        self._codegen.set_env = lambda *_: None  # there is no machine code to give it to
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
+class _Whole(codegen.JITCodeLibrary):
+    """Its parts are private to it, so LLVM can drop the arguments that they do not use."""
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == binding.Linkage.linkonce_odr and function.name.startswith("_ZN8shiftfit"):
+                function.linkage = binding.Linkage.internal
+        super()._optimize_final_module()
+
+
+def _jit(function: Any, library: type, **options: Any) -> Any:
+    class Pipeline(compiler.Compiler):
+        def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
+            super().__init__(typing, target, own := library(target.codegen(), function.__qualname__), *others)
+            own.enable_object_caching()
+
+    return numba.njit(error_model="numpy", pipeline_class=Pipeline, **options)(function)
+
+
+def inner(function: Any, allocates: bool = False) -> Any:
+    """For a function that only compiled ones call. Reference counting costs as much as a kernel, so it is skipped."""
+    compiled = _jit(function, _Part, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=allocates)
     template = compiled.get_call_template
     # Numba would compile it anew for each constant that it is called with.
     compiled.get_call_template = lambda types, keywords: template(
         tuple(map(numba.types.unliteral, types)), keywords
     )
     return compiled
+
+
+allocating = partial(inner, allocates=True)
 
 
 class _Cache(caching.NullCache):
@@ -50,6 +93,9 @@ class _Cache(caching.NullCache):
         machine = _CONTEXT.target_context.codegen().magic_tuple(), numba.__version__, sys.version
         name = sha256(f"{self.key} {signature} {machine}".encode()).hexdigest()
         return pytensor.config.base_compiledir / "shiftfit" / name
+
+    def has(self, signature: Any) -> bool:
+        return pytensor.config.numba__cache and self._path(signature).exists()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
@@ -79,11 +125,36 @@ def key_of(function: Any) -> str:
     return f"{function.__module__} {function.__name__} {source_digest(f'{package}/*.py')}"
 
 
-def outer(function: Any) -> Any:
-    """Compile a function that Python calls, and keep it on disk."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    compiled._cache = _Cache(key_of(function))
-    return compiled
+class _Outer:
+    def __init__(self, seconds: Callable[..., float], function: Any) -> None:
+        update_wrapper(self, function)
+        self.compiled, self._seconds, self._spent = (
+            _jit(function, _Whole, nogil=True, no_cfunc_wrapper=True),
+            seconds,
+            0.0,
+        )
+        self.compiled._cache = _Cache(key_of(function))
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self.compiled.overloads:
+            return self.compiled(*arguments)
+        signature = tuple(map(self.compiled.typeof_pyval, arguments))
+        is_stored, began = self.compiled._cache.has(signature), time.thread_time()
+        if is_stored or self._spent + self._seconds(*arguments) > _PATIENCE:
+            with waits.doing("" if is_stored else _COMPILING):
+                self.compiled.compile(signature)
+            return self.compiled(*arguments)
+        result = uncompiled.run(self.compiled, *arguments)
+        self._spent += time.thread_time() - began
+        return result
+
+
+def outer(seconds: Callable[..., float]) -> Callable[[Any], Any]:
+    """For a function that Python calls. It is compiled, and kept on disk, only when there is enough work for that.
+
+    `seconds` says roughly how long it would take uncompiled, from its arguments.
+    """
+    return partial(_Outer, seconds)
 
 
 def c_function(key: str, signature: Any, build: Callable[[], tuple[Any, bool]]) -> int:
@@ -91,7 +162,7 @@ def c_function(key: str, signature: Any, build: Callable[[], tuple[Any, bool]]) 
 
     def compiled() -> Any:
         function, storable = build()
-        [result] = numba.njit(signature, **_OPTIONS)(function).overloads.values()
+        result = _jit(function, _Whole, no_cpython_wrapper=True).get_compile_result(signature)
         # Builds can differ in their last digits, so one that another process stored meanwhile comes first.
         if (earlier := _Cache(key).load_overload(signature, _CONTEXT.target_context)) is None and storable:
             _Cache(key).save_overload(signature, result)
@@ -100,7 +171,8 @@ def c_function(key: str, signature: Any, build: Callable[[], tuple[Any, bool]]) 
     if key not in _functions:
         with compiler_lock.global_compiler_lock, interruptible():
             result = _Cache(key).load_overload(signature, _CONTEXT.target_context)
-            result = result or despite_damaged_cache(compiled)
+            with waits.doing("" if result else _COMPILING):
+                result = result or despite_damaged_cache(compiled)
             address = result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name)
             _functions.setdefault(key, (result, address))
     return _functions[key][1]
@@ -116,6 +188,9 @@ def call_address(typing: Any, address: Any, first: Any, second: Any, third: Any,
         builder.call(function, [builder.inttoptr(each, pointer) for each in arguments[1:]])
 
     return numba.void(address, first, second, third, fourth), generate
+
+
+call_address.uncompiled = uncompiled.call_address
 
 
 @intrinsic

@@ -40,7 +40,7 @@ def measure(
     return Distances(table[0], table[1], table[2:4], table[4:])
 
 
-@outer
+@outer(lambda low, *others: 6e-6 * len(low) + 3e-4 * len(others[-1]))
 def _distances(
     low: np.ndarray, high: np.ndarray, running: np.ndarray, counts: np.ndarray, edges: np.ndarray
 ) -> np.ndarray:

@@ -21,6 +21,7 @@ from shiftfit.declarations.prior_checks import PriorChecks
 from shiftfit.declarations.priors import FromPriors
 from shiftfit.distributions import describing, likelihoods
 from shiftfit.distributions.observation import Observation
+from shiftfit.graphs import Ragged
 
 _MOST_REMEMBERED = 64  # forms of model, of some megabytes each; building one again takes 50 ms
 _IN_WINDOW = "\nThese are weighted towards distributions that lie mostly within the window."
@@ -70,9 +71,9 @@ class Declared:
         return PriorChecks(self.model, self.likelihood, self.placeholders)
 
     @cached_property
-    def evaluate_own_columns(self) -> graphs.NumpyFunction:
+    def evaluate_own_columns(self) -> graphs.GroupedFunction:
         spread_out = pt.broadcast_arrays(self.likelihood.values, *self.own_columns.values())[1:]
-        return graphs.batched_function(self.placeholders, spread_out)
+        return graphs.GroupedFunction(self.placeholders, spread_out)
 
     def key(self) -> str | None:
         """A function can change between calls, so it is known by the model that it declares."""
@@ -106,12 +107,12 @@ class CompiledDeclaration:
             first = describing.describe_all(self.example.model)
             self.priors = f"Declared anew for each group, as it needs numbers. For the first:\n{first}"
 
-    def columns(self, groups: Groups, members: np.ndarray) -> list[np.ndarray]:
-        positions = groups.positions(members)
-        return [groups.columns[name][positions] for name in self._names]
+    def columns(self, groups: Groups, members: np.ndarray) -> list[Ragged]:
+        positions, sizes = groups.ragged().positions(members), groups.sizes[members]
+        return [Ragged(groups.columns[name][positions], sizes) for name in self._names]
 
-    def batches(self, columns: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, Batch | np.ndarray]]:
-        """For rows of the columns: a batch to fit, or the reasons why they cannot be."""
+    def batches(self, columns: Sequence[Ragged]) -> Iterator[tuple[np.ndarray, Batch | np.ndarray]]:
+        """For groups of the columns: a batch to fit, or the reasons why they cannot be."""
         for rows, declared, given in self._each(columns):
             if isinstance(declared, str):
                 yield rows, np.array([declared], dtype=object)
@@ -131,12 +132,14 @@ class CompiledDeclaration:
             for rows, declared, given in self._each(self.columns(groups, members)):
                 if isinstance(declared, Declared):
                     columns = declared.evaluate_own_columns(*given)
-                    positions = groups.positions(members[rows])
+                    positions = groups.ragged().positions(members[rows])
                     for name, values in zip(declared.own_columns, columns, strict=True):
-                        added.setdefault(name, np.zeros(len(groups.rows)))[positions] = values
+                        added.setdefault(name, np.zeros(len(groups.rows)))[positions] = Ragged.of(
+                            values
+                        ).values
         return groups.adding(**added)
 
-    def _each(self, columns: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, Declared | str, Any]]:
+    def _each(self, columns: Sequence[Ragged]) -> Iterator[tuple[np.ndarray, Declared | str, Any]]:
         rows = np.arange(len(columns[0]))
         if self.example.placeholders:
             yield rows, self.example, columns

@@ -89,11 +89,8 @@ def _summed(likelihood: Likelihood, cutoff: Tensor | None, is_below: bool) -> Te
     law, observation, values = likelihood.law, likelihood.observation, likelihood.values
     fields = observation.present()
     vectors = {name: field for name, field in fields.items() if not all(field.broadcastable)}
-    # A survival function is costly, so where values share their parameters each kind gets its own sum.
-    by_kind = (
-        bool(fields.keys() & {"right", "left", "interval_end", "resolution", "count"}) and values.ndim == 1
-    )
-    by_kind &= not any(each.ndim for each in likelihood.roles.values())
+    # Where values share their parameters, each kind gets a sum over its own distinct rows.
+    by_kind = values.ndim == 1 and not any(each.ndim for each in likelihood.roles.values())
     by_kind &= not graphs.is_random(*vectors.values())
     if is_below:
         law = replace(law, below_values=by_kind or not fields)
@@ -101,7 +98,9 @@ def _summed(likelihood: Likelihood, cutoff: Tensor | None, is_below: bool) -> Te
     for kind in range(observation.kinds) if by_kind else [None]:
         some, of_some, counts = values, observation, 1.0
         if kind is not None:
-            wanted = pt.eq(observation.kind_of(values), kind)
+            wanted = (
+                pt.eq(observation.kind_of(values), kind) if observation.kinds > 1 else pt.as_tensor([True])
+            )
             (some, *rows), counts = packing.distinct_rows(wanted, [values, *vectors.values()])
             of_some = replace(observation, **dict(zip(vectors, rows, strict=True)))
         kept = np.True_ if cutoff is None else of_some.event_limit(some) > cutoff

@@ -1,10 +1,11 @@
 """How a kernel is called: the one place that knows where each number lies. It needs no PyMC.
 
-    kernel(point, work, ends, out)
+    kernel(point, work, spans, out)
 
 `point` holds what a search varies, in the order of `Point`. `work` holds whatever depends only on the data
 and the priors' settings, so it is computed once a group, and models that differ only in those share one
-kernel. `ends` says where each array in `work` ends. `out` receives the value, the gradient and the Hessian.
+kernel. It begins with the group's scalars, and `spans` says where each of its arrays begins and ends, counted from
+there. `out` receives the value, the gradient and the Hessian.
 """
 
 from collections.abc import Sequence
@@ -14,10 +15,14 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from shiftfit._compat.numba import call_address, inner
+from shiftfit._compat.numba import allocating, call_address, inner
+from shiftfit.vector import terms, tracing
 
 _DOUBLES = numba.types.CPointer(numba.float64)
 SIGNATURE = numba.void(_DOUBLES, _DOUBLES, numba.types.CPointer(numba.int64), _DOUBLES)
+ARGUMENTS = _POINT, _WORK, _SPANS, _OUT = [
+    terms.named(name, terms.POINTER) for name in ("point", "work", "spans", "out")
+]
 
 # A shift is searched as its gap below an anchor, which keeps tiny gaps exact. Its low, high and start are gaps.
 PARAMETER = [
@@ -37,16 +42,16 @@ _INSIDE = 1e-4  # of the way from a limit to the usual start
 
 
 class Problem(NamedTuple):
-    """A kernel, and the numbers of groups of equal size, one a row."""
+    """A kernel, and the numbers of some groups."""
 
     kernel: int  # its address
     has_hessian: bool
-    work: np.ndarray
-    ends: np.ndarray
+    work: np.ndarray  # of all groups together
+    places: np.ndarray  # a row a group: where its work begins, and then its spans
     parameters: np.ndarray  # of `PARAMETER`
 
     def take(self, rows: Any) -> "Problem":
-        return self._replace(work=self.work[rows], parameters=self.parameters[rows])
+        return self._replace(places=self.places[rows], parameters=self.parameters[rows])
 
     def starting_at(self, points: np.ndarray) -> "Problem":
         """With a point for each group. One on a limit starts just inside it, and NaN leaves a start as it is."""
@@ -86,24 +91,30 @@ class Call(NamedTuple):
     hessian: np.ndarray
 
 
-@numba.njit
-def bind(kernel: int, work: int, ends: int, parameters: Any, with_jacobian: bool) -> Call:
-    """`work` and `ends` are addresses, of arrays that the caller keeps alive."""
+@allocating
+def bind(kernel: int, work: int, spans: int, parameters: Any, with_jacobian: bool) -> Call:
+    """`work` and `spans` are addresses, of arrays that the caller keeps alive."""
     size = len(parameters)
     space = np.zeros(2 + 4 * size + size * size)
     point, out = space[: 3 * size + 1], space[3 * size + 1 :]
     for i in range(size):
         point[size + i], point[2 * size + i] = parameters[i].anchor, parameters[i].cutoff
     point[-1] = with_jacobian
-    addresses = kernel, np.int64(point.ctypes.data), np.int64(work), np.int64(ends), np.int64(out.ctypes.data)
+    addresses = (
+        kernel,
+        np.int64(point.ctypes.data),
+        np.int64(work),
+        np.int64(spans),
+        np.int64(out.ctypes.data),
+    )
     hessian = out[1 + size :].reshape((size, size))
     return Call(addresses, point[:size], point[2 * size : -1], out[:1], out[1 : 1 + size], hessian)
 
 
-@numba.njit
+@allocating
 def bind_group(problem: Problem, group: int, with_jacobian: bool) -> Call:
-    work, ends = problem.work[group].ctypes.data, problem.ends.ctypes.data
-    return bind(problem.kernel, work, ends, problem.parameters[group], with_jacobian)
+    work, spans = problem.work[problem.places[group, 0] :].ctypes.data, problem.places[group, 1:].ctypes.data
+    return bind(problem.kernel, work, spans, problem.parameters[group], with_jacobian)
 
 
 @inner
@@ -112,13 +123,55 @@ def evaluate(call: Call) -> float:
     return call.log_density[0]
 
 
-def pack_work(arrays: Sequence[np.ndarray], groups: int) -> tuple[np.ndarray, np.ndarray]:
-    """`work` and `ends`, from arrays that have a row for each group or one for all."""
-    ends = np.cumsum([0, *(array.shape[1] for array in arrays)])
-    work = np.empty((groups, ends[-1]))
-    for array, begin, end in zip(arrays, ends, ends[1:], strict=False):
-        work[:, begin:end] = array
-    return work, ends
+def pack_work(
+    scalars: Sequence[np.ndarray], arrays: Sequence[Any], groups: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """`work` and `places`. Each has a row for each group or one for all, or an array is a `Ragged`."""
+    flats = [getattr(array, "values", array).ravel() for array in arrays]
+    begin, places = groups * len(scalars), np.empty((groups, 1 + 2 * len(arrays)), np.int64)
+    work, places[:, 0] = np.empty(begin + sum(map(len, flats))), np.arange(groups) * len(scalars)
+    for i, scalar in enumerate(scalars):
+        work[i : begin : len(scalars)] = scalar
+    for i, (array, flat) in enumerate(zip(arrays, flats, strict=True)):
+        edges = array.edges if hasattr(array, "edges") else np.arange(len(array) + 1) * array[0].size
+        places[:, 1 + 2 * i], places[:, 2 + 2 * i] = begin + edges[:-1], begin + edges[1:]
+        work[begin : (begin := begin + len(flat))] = flat
+    places[:, 1:] -= places[:, :1]
+    return work, places
+
+
+def as_terms(point: Point, work: Sequence[Any]) -> dict[Any, tracing.Traced]:
+    """Each input of a graph as it is read from a kernel's arguments. The scalars of the work come first."""
+    inputs, scalars = {}, sum(not tensor.ndim for tensor in work)
+    for tensor, begin in zip(point.flat(), _edges(point), strict=False):
+        inputs[tensor] = tracing.in_memory(terms.offset(_POINT, begin), tensor.type.shape)
+    for i, tensor in enumerate(work[:scalars]):
+        inputs[tensor] = tracing.single(terms.load(_WORK, i))
+    for i, tensor in enumerate(work[scalars:]):
+        begin, end = (terms.load(_SPANS, 2 * i + side, terms.WHOLE) for side in (0, 1))
+        shape = [end - begin if length is None else length for length in tensor.type.shape]
+        inputs[tensor] = tracing.in_memory(terms.offset(_WORK, begin), shape)
+    return inputs
+
+
+def stores(value: list[Any], gradient: Sequence[Any] = (), triangle: Sequence[Any] = ()) -> list[terms.Term]:
+    """What puts these terms in `out`. The last are the Hessian's lower triangle by rows."""
+    found = list(enumerate([*value, *gradient]))
+    found += [
+        (place, term)
+        for pair, term in zip(_mirrored(len(gradient)), triangle, strict=False)
+        for place in pair
+    ]
+    return [terms.store(_OUT, place, term) for place, term in found]
+
+
+def _edges(point: Point) -> np.ndarray:
+    return np.cumsum([0, *(prod(tensor.type.shape) for tensor in point.flat())])
+
+
+def _mirrored(size: int) -> list[tuple[int, int]]:
+    """The two places in `out` of each entry of the lower triangle."""
+    return [(1 + size * (1 + i) + j, 1 + size * (1 + j) + i) for i in range(size) for j in range(i + 1)]
 
 
 def kernel_source(name: str, point: Point, work: Sequence[Any], order: int) -> str:
@@ -131,16 +184,17 @@ def kernel_source(name: str, point: Point, work: Sequence[Any], order: int) -> s
         flat = f"carray({pointer}, {end})[{begin}:]"
         return {0: f"{pointer}[{begin}]", 1: flat}.get(tensor.ndim, f"{flat}.reshape({tensor.type.shape})")
 
-    edges = np.cumsum([0, *(prod(tensor.type.shape) for tensor in point.flat())])
+    edges, scalars = _edges(point), sum(not tensor.ndim for tensor in work)
     arguments = [read(tensor, "point", *edges[i : i + 2]) for i, tensor in enumerate(point.flat())]
-    for i, tensor in enumerate(work):
-        arguments.append(read(tensor, "work", f"ends[{i}]" if tensor.ndim else i, f"ends[{i + 1}]"))
+    arguments += [f"work[{i}]" for i in range(scalars)]
+    arguments += [
+        read(each, "work", f"spans[{2 * i}]", f"spans[{2 * i + 1}]") for i, each in enumerate(work[scalars:])
+    ]
     lines = [f"results = graph({', '.join(arguments)})", "out[0] = results[0]"]
     for i, tensor in enumerate(point.values if order else (), start=1):
         element = f"results[{i}][k]" if tensor.ndim else f"results[{i}]"
         lines.append(f"for k in range({edges[i] - edges[i - 1]}): out[{1 + edges[i - 1]} + k] = {element}")
     size = len(point.values)
-    triangle = [(row, column) for row in range(size) for column in range(row + 1)] if order == 2 else []
-    for k, (i, j) in enumerate(triangle, start=1 + size):
-        lines.append(f"out[{1 + size * (1 + i) + j}] = out[{1 + size * (1 + j) + i}] = results[{k}]")
-    return "\n    ".join([f"def {name}(point, work, ends, out):", *lines])
+    for k, (one, other) in enumerate(_mirrored(size) if order == 2 else (), start=1 + size):
+        lines.append(f"out[{one}] = out[{other}] = results[{k}]")
+    return "\n    ".join([f"def {name}(point, work, spans, out):", *lines])

@@ -18,6 +18,7 @@ from shiftfit.compiled.kernel import Kernels
 from shiftfit.distributions import bound, likelihoods
 from shiftfit.distributions.prior_shapes import is_gentle
 from shiftfit.distributions.wrapped_prior import declared_prior
+from shiftfit.graphs import Ragged
 
 _MOST_WHEN_ROUGH = 8  # parameters, among which such peaks can still be sought
 
@@ -37,18 +38,20 @@ class Objective:
         value, work = hoisting.hoist(total, point.flat())
         self.kernels = Kernels(value, point, list(work))
         self._fields = [(each.place, *field) for each in self.variables for field in each.fields().items()]
-        self._setup = [*(tensor for *_, tensor in self._fields), *work.values()]
-        self._set_up = graphs.batched_function(placeholders, self._setup)
+        self._scalars = sum(not part.ndim for part in work)
+        self._set_up = graphs.GroupedFunction(
+            placeholders, [*(each for *_, each in self._fields), *work.values()]
+        )
 
-    def batch(self, *columns: np.ndarray) -> "Batch":
-        """Groups of equal size, one a row of each column. Without columns, the model's own data."""
-        groups = len(columns[0]) if columns else 1
-        setup = zip(self._set_up(*columns), self._setup, strict=True)
-        arrays = [array.reshape(len(array) if array.ndim > tensor.ndim else 1, -1) for array, tensor in setup]
+    def batch(self, *columns: Ragged) -> "Batch":
+        """Without columns, of the model's own data."""
+        groups, arrays = len(columns[0]) if columns else 1, self._set_up(*columns)
         parameters = np.zeros((groups, self.size), np.dtype(layout.PARAMETER, align=True))
-        for place, field, _ in self._fields:
-            parameters[field][:, place] = arrays.pop(0)
-        return Batch(self, columns, layout.Problem(0, False, *layout.pack_work(arrays, groups), parameters))
+        for (place, field, _), array in zip(self._fields, arrays, strict=False):
+            parameters[field][:, place] = getattr(array, "values", array).reshape(len(array), -1)
+        arrays = arrays[len(self._fields) :]
+        work = layout.pack_work(arrays[: self._scalars], arrays[self._scalars :], groups)
+        return Batch(self, columns, layout.Problem(0, False, *work, parameters))
 
     @cached_property
     def scalar_shift(self) -> variables.Variable | None:
@@ -94,18 +97,18 @@ class Objective:
         return {tensor.name: tensor for tensor in tensors} | fixed
 
     @cached_property
-    def derive(self) -> graphs.NumpyFunction:
+    def derive(self) -> graphs.FunctionOfDraws:
         return self._in_values(list(self.derived.values()))
 
-    def _in_values(self, tensors: list[Tensor]) -> graphs.NumpyFunction:
+    def _in_values(self, tensors: list[Tensor]) -> graphs.FunctionOfDraws:
         outputs = replace_rvs_by_values(tensors, **variables.substitutions(self.model, self.variables))
-        return graphs.batched_function([*(v.value for v in self.variables), *self.placeholders], outputs, 2)
+        return graphs.FunctionOfDraws([each.value for each in self.variables], self.placeholders, outputs)
 
     @cached_property
-    def uneven_priors(self) -> dict[int, graphs.NumpyFunction]:
+    def uneven_priors(self) -> dict[int, graphs.FunctionOfDraws]:
         """By the variable's number, the log of each prior that can add a peak, with the potentials on it.
 
-        Each takes a value for every variable, their anchors, and the columns, all with two leading axes.
+        Each takes the columns, a value for every variable, and their anchors.
         """
         point, functions = self._point, {}
         potentials = [self._logs[each.name] for each in self.model.potentials if not is_gentle(each)]
@@ -114,13 +117,13 @@ class Objective:
             if own or not is_gentle(variable.rv):
                 total = awkward_priors.rewritten(pt.add(self._logs[variable.rv.name], *own))
                 [total] = graphs.rebuild([total], {point.with_jacobian: pt.constant(np.float64(0))})
-                functions[i] = graphs.batched_function(
-                    [*point.values, *point.anchors, *self.placeholders], [total], 2
+                functions[i] = graphs.FunctionOfDraws(
+                    [*point.values, *point.anchors], self.placeholders, [total]
                 )
         return functions
 
     @cached_property
-    def distance_to_cusp(self) -> graphs.NumpyFunction:
+    def distance_to_cusp(self) -> graphs.FunctionOfDraws:
         """How far the shift lies from the lowest edge of a rounded or interval-censored value, in sds of the data."""
         edges = [pt.as_tensor(np.inf)]
         for each in self.likelihoods:
@@ -133,10 +136,10 @@ class Objective:
         return self._in_values([pt.stack(edges).min()])
 
     @cached_property
-    def event_limits(self) -> graphs.NumpyFunction:
+    def event_limits(self) -> graphs.GroupedFunction:
         limits, counts = self.likelihoods[0].event_limit, self.likelihoods[0].observation.count
         counts = pt.ones_like(limits) if counts is None else counts + pt.zeros_like(limits)
-        return graphs.batched_function(self.placeholders, [limits.ravel(), counts.ravel()])
+        return graphs.GroupedFunction(self.placeholders, [limits.ravel(), counts.ravel()])
 
 
 @dataclass(frozen=True)
@@ -144,11 +147,11 @@ class Batch:
     """An objective on the data of some groups."""
 
     objective: Objective
-    columns: Sequence[np.ndarray]
+    columns: Sequence[Ragged]
     _numbers: layout.Problem
 
     def take(self, rows: Any) -> "Batch":
-        return Batch(self.objective, [column[rows] for column in self.columns], self._numbers.take(rows))
+        return Batch(self.objective, [column.take(rows) for column in self.columns], self._numbers.take(rows))
 
     @property
     def parameters(self) -> np.ndarray:
@@ -163,13 +166,13 @@ class Batch:
         has_hessian = order == kernels.highest_order == 2
         return self._numbers._replace(kernel=kernels.address(order), has_hessian=has_hessian)
 
-    def event_limits(self) -> np.ndarray:
-        """The times that bound the shift, a row a group."""
-        return np.atleast_2d(self.objective.event_limits(*self.columns)[0])
+    def event_limits(self) -> Ragged:
+        """The times that bound the shift."""
+        return Ragged.of(self.objective.event_limits(*self.columns)[0])
 
     def first_events(self) -> np.ndarray:
         """Those of one group in order, with a row of several units there up to three times."""
-        limits, counts = map(np.ravel, self.objective.event_limits(*self.columns))
+        limits, counts = (each[0] for each in self.objective.event_limits(*self.columns))
         return np.sort(limits.repeat((counts.clip(max=3) * (limits < np.inf)).astype(int)))
 
     def limits(self) -> np.ndarray:
@@ -192,7 +195,7 @@ class Batch:
         objective, leading = self.objective, points.shape[:2]
         values = self._split(self._numbers.declared(points))
         report = {variable.rv.name: each for variable, each in zip(objective.variables, values, strict=True)}
-        results = objective.derive(*values, *self._with_draws) if objective.derived else []
+        results = objective.derive(self.columns, *values) if objective.derived else []
         for (name, tensor), result in zip(objective.derived.items(), results, strict=True):
             shape = leading + result.shape[result.ndim - tensor.ndim :]
             report[name] = np.broadcast_to(result, shape).astype(float)
@@ -201,19 +204,13 @@ class Batch:
     def distance_to_cusp(self, points: np.ndarray) -> np.ndarray:
         """That of `Objective`, at a point for each group."""
         values = self._split(self._numbers.declared(points[:, None]))
-        return np.broadcast_to(
-            self.objective.distance_to_cusp(*values, *self._with_draws)[0].ravel(), len(points)
-        )
+        return np.broadcast_to(self.objective.distance_to_cusp(self.columns, *values)[0].ravel(), len(points))
 
     def log_prior(self, variable: int, points: np.ndarray) -> np.ndarray:
         """One of `uneven_priors`, at points of (group, draw, parameter)."""
         values, anchors = self._split(points), self._split(self.parameters["anchor"][:, None])
-        [logs] = self.objective.uneven_priors[variable](*values, *anchors, *self._with_draws)
+        [logs] = self.objective.uneven_priors[variable](self.columns, *values, *anchors)
         return np.broadcast_to(logs, points.shape[:2])
-
-    @property
-    def _with_draws(self) -> list[np.ndarray]:
-        return [column[:, None] for column in self.columns]
 
     def _split(self, points: np.ndarray) -> list[np.ndarray]:
         return [

@@ -45,7 +45,7 @@ def refuse(reasons: np.ndarray) -> None:
         raise ValueError(reason)
 
 
-@outer
+@outer(lambda values, *_: 2e-7 * len(values))
 def _distinct_up_to(values: np.ndarray, edges: np.ndarray, enough: int) -> np.ndarray:
     counts, seen = np.zeros(len(edges) - 1, np.int64), np.empty(enough)
     for group in range(len(counts)):

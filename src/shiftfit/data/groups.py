@@ -105,9 +105,10 @@ class Groups:
 
     def reduce(self, ufunc: np.ufunc, values: np.ndarray) -> np.ndarray:
         """One number a group. It is 0 for an empty group."""
-        reduced, filled = np.zeros(len(self)), self.sizes > 0
-        reduced[filled] = ufunc.reduceat(values, self.edges[:-1][filled], dtype=float)
-        return reduced
+        return self.ragged(values).reduce(ufunc)
+
+    def ragged(self, values: np.ndarray | None = None) -> graphs.Ragged:
+        return graphs.Ragged(self.columns["value"] if values is None else values, self.sizes, self.edges)
 
     def any(self, values: np.ndarray) -> np.ndarray:
         return self.reduce(np.add, values) > 0
@@ -131,10 +132,6 @@ class Groups:
     def lowest(self, values: np.ndarray) -> dict[int, int]:
         """The position of each group's smallest finite value."""
         return self.first(np.isfinite(values) & (values == self.spread(self.reduce(np.minimum, values))))
-
-    def positions(self, equal_groups: np.ndarray) -> np.ndarray:
-        """Of the values of groups of one size, a row a group."""
-        return self.edges[equal_groups, None] + np.arange(self.sizes[equal_groups[0]])
 
     def in_given_order(self) -> Columns:
         order = np.argsort(self.rows)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from shiftfit._compat.numba import inner, outer
+from shiftfit._compat.numba import allocating, inner, outer
 from shiftfit.data.groups import Groups, is_exact
 
 FEWEST = 10  # events; among fewer, no gap is remarkable
@@ -29,7 +29,7 @@ def suspects(groups: Groups) -> tuple[np.ndarray, np.ndarray]:
     return limits < groups.spread(low), (limits > groups.spread(high)) & has_tail & is_exact(groups.columns)
 
 
-@outer
+@outer(lambda limits, counts, edges: 6e-5 * len(edges))
 def _fences(limits: np.ndarray, counts: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """Each group's `counts` are in the order of its sorted limits."""
     fences = np.full((2, len(edges) - 1), np.nan)
@@ -56,7 +56,7 @@ def _fences(limits: np.ndarray, counts: np.ndarray, edges: np.ndarray) -> np.nda
     return fences
 
 
-@outer
+@allocating
 def _ranked(ordered: np.ndarray, passed: np.ndarray, rank: int) -> float:
     """The value of the unit that has so many before it."""
     return ordered[np.searchsorted(passed, rank + 0.5)]

@@ -71,7 +71,7 @@ def step_of(values: np.ndarray) -> float:
     return tidy if math.isclose(tidy, step, rel_tol=_SINGLE) else step
 
 
-@outer
+@outer(lambda distinct, *_: 5e-5 * len(distinct))
 def _spacing(distinct: np.ndarray, tolerance: float, surprise: float, logged: float) -> float:
     """The largest step of which all distances between these sorted values are multiples, or 0.
 

@@ -11,6 +11,7 @@ from shiftfit import graphs
 from shiftfit.distributions import bound
 from shiftfit.distributions.likelihoods import Likelihood
 from shiftfit.distributions.wrapped_prior import declared_prior
+from shiftfit.graphs import Ragged
 
 # A prior is in another unit when all but this much of it is this many times too large, or too small.
 # Seconds for milliseconds is a factor of 1,000, and a mere misjudgement must not be refused.
@@ -30,36 +31,48 @@ class PriorChecks:
         self._shifts = [
             rv for rv, pair in edges.items() if not (graphs.is_random(*pair) or bound.is_open(pair[0]))
         ]
-        pairs = [pt.stack(pt.broadcast_arrays(*edges[rv])) for rv in self._shifts]
-        self._evaluate = graphs.batched_function(
-            placeholders, [likelihood.values, likelihood.event_limit, *pairs]
-        )
+        pairs = [_pair(*edges[rv]) for rv in self._shifts]
         self._ranges = list(_ranges(model.root, likelihood))
+        values, is_seen = likelihood.values, (likelihood.event_limit < np.inf).mean() > 0.5
+        facts = [values.ravel(), values.min(), values.max(), is_seen] if self._ranges else []
+        self._evaluate = graphs.GroupedFunction(placeholders, [*pairs, *facts])
 
-    def complaints(self, *columns: np.ndarray) -> np.ndarray:
-        """A sentence or an empty string for each group: a row of the columns, or the model's own data."""
-        values, limits, *pairs = self._evaluate(*columns)
-        values, limits = (each if columns else each.reshape(1, -1) for each in (values, limits))
-        is_seen = np.isfinite(limits).mean(axis=1) > 0.5  # otherwise a scale may lie any way past the data
-        reasons = np.full(len(values), "", dtype=object)
+    def complaints(self, *columns: Ragged) -> np.ndarray:
+        """A sentence or an empty string for each group of the columns, or for the model's own data."""
+        results = self._evaluate(*columns)
+        pairs, facts = results[: len(self._shifts)], results[len(self._shifts) :]
+        reasons = np.full(len(columns[0]) if columns else 1, "", dtype=object)
         for name, is_shift, low, high in self._ranges:
-            largest = np.abs(values).max(axis=1)
+            values, (least, most, is_seen) = Ragged.of(facts[0]), facts[1:]
+            largest = np.maximum(-least, most)
             if is_shift:
                 wrong, what, size = low > _TOO_LARGE * largest, "the largest value is", largest
             else:
-                size = np.median(values, axis=1) - values.min(axis=1)  # the median resists outliers
-                too_large = low > _TOO_LARGE * (np.ptp(values, axis=1) if values.shape[1] > _FEW else largest)
-                wrong, what = (too_large & is_seen) | (high * _TOO_SMALL < size), "the data's spread is"
+                # Where most events are unseen, a scale may lie any way past the data.
+                wrong = is_seen & (low > _TOO_LARGE * np.where(values.sizes > _FEW, most - least, largest))
+                what, size = "the data's spread is", most - least
+                for row in np.flatnonzero(wrong | (high * _TOO_SMALL < size)):
+                    size[row] = np.median(values[row]) - least[row]  # the median resists outliers
+                wrong |= high * _TOO_SMALL < size
             for row in np.flatnonzero(wrong):
                 reasons[row] = (
                     f'The prior on "{name}" lies between about {low:.2g} and {high:.2g}, but {what} {size[row]:.3g}. '
                     "Are the prior and the data in the same unit, such as seconds or milliseconds?"
                 )
         for rv, pair in zip(self._shifts, pairs, strict=True):
-            ends = pair.reshape(len(pair) if pair.ndim > 1 and columns else 1, 2, -1)
-            for row in np.flatnonzero((ends[:, 0] >= ends[:, 1]).any(axis=1)):
-                reasons[row] = no_room(rv, *ends[row])
+            for row in _without_room(pair):
+                reasons[row] = no_room(rv, *pair[row].reshape(2, -1))
         return reasons
+
+
+def _without_room(pairs: np.ndarray | Ragged) -> Sequence[int]:
+    if isinstance(pairs, Ragged):
+        return [row for row in range(len(pairs)) if np.greater_equal(*pairs[row].reshape(2, -1)).any()]
+    return np.flatnonzero((pairs[:, 0] >= pairs[:, 1]).reshape(len(pairs), -1).any(axis=1)).tolist()
+
+
+def _pair(lower: Tensor, limit: Tensor) -> Tensor:
+    return pt.stack(pt.broadcast_arrays(lower, limit if lower.ndim else limit.min()))
 
 
 def no_room(rv: Tensor | None, lowers: np.ndarray, bounds: np.ndarray) -> str:

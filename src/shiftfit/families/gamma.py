@@ -48,8 +48,8 @@ def _log_nearer_tail(x: Tensor, k: Tensor) -> Tensor:
     for i in (6, 5, 4, 3, 2, 1):
         above = large + 2 * i - 1 - k - i * (i - k) / above
 
-    # PyTensor's derivative in the shape is a slow loop. A line through the exact value, with the slope of a
-    # central difference, is good to about 1e-8.
+    # PyTensor's derivative in the shape is a slow loop. A parabola through three exact values has a slope that is
+    # good to about 1e-8.
     centre = disconnected_grad(k)
     step = _STEP * pt.minimum(centre, pt.sqrt(centre))
     inside = pt.switch(far, centre, x)
@@ -58,7 +58,8 @@ def _log_nearer_tail(x: Tensor, k: Tensor) -> Tensor:
         pt.log(pt.switch(lower, pt.gammainc(shape, left), pt.gammaincc(shape, right)))
         for shape in (centre - step, centre, centre + step)
     )
-    near = at + (k - centre) * (after - before) / (2 * step)
+    away = (k - centre) / step
+    near = at + away * (after - before + away * (after - 2 * at + before)) / 2
     return pt.switch(far, front - pt.log(pt.switch(lower, below, above)), near)
 
 

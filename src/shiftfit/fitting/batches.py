@@ -1,10 +1,8 @@
-"""Running batches of groups on threads or on a user's executor, with progress."""
+"""Running batches of groups on threads or on a user's executor."""
 
 import os
-import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -14,7 +12,6 @@ import numpy as np
 
 from shiftfit.results.writer import Fitted
 
-_PATIENCE = 2.0  # seconds before a bar appears
 _MOST_IN_FLIGHT = 256  # batches on an executor: enough for a cluster, and no second copy of the table
 _OVERHEAD = 32  # what a group costs beside its values, in values
 
@@ -23,14 +20,13 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def by_size(groups: np.ndarray, sizes: np.ndarray, values_a_batch: int) -> list[np.ndarray]:
-    """Batches of groups of one size, so that nothing is padded. The largest groups come first."""
-    groups = groups[np.argsort(-sizes[groups], kind="stable")]
-    batches = []
-    for equal in np.split(groups, np.flatnonzero(np.diff(sizes[groups])) + 1) if len(groups) else ():
-        count = max(1, values_a_batch // (sizes[equal[0]] + _OVERHEAD))
-        batches += np.split(equal, range(count, len(equal), count))
-    return batches
+def cut(groups: np.ndarray, sizes: np.ndarray, values_a_batch: int, cores: int = 1) -> list[np.ndarray]:
+    """Batches of neighbouring groups, with about as much work in each, and as many for each core."""
+    costs = np.cumsum(sizes[groups] + _OVERHEAD)
+    count = min(-(-int(costs[-1]) // values_a_batch), len(groups)) if len(groups) else 0
+    count += -count % cores if count > 1 else 0
+    ends = np.searchsorted(costs, costs[-1:] * np.arange(1, count) / count, "right") if count else []
+    return [batch for batch in np.split(groups, ends) if len(batch)]
 
 
 def run(job: Any, batches: Iterable[Any], executor: Any, cores: int) -> Iterator[tuple[np.ndarray, Fitted]]:
@@ -67,25 +63,3 @@ def _run_pickled(job: bytes, groups: np.ndarray, columns: Any) -> Fitted:
 @lru_cache(maxsize=8)
 def _unpickled(job: bytes) -> Callable[..., Fitted]:
     return cloudpickle.loads(job)
-
-
-@contextmanager
-def progress(total: int, show: bool) -> Iterator[Callable[[int], None]]:
-    """A function to call with each amount done. A bar appears only if the work turns out to be long."""
-    began, done, bar = time.monotonic(), 0, None
-    with ExitStack() as stack:
-
-        def advance(amount: int) -> None:
-            nonlocal done, bar
-            done += amount
-            if show and bar is None and done < total and time.monotonic() - began > _PATIENCE:
-                from rich.console import Console
-                from rich.progress import MofNCompleteColumn, Progress
-
-                columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-                bar = stack.enter_context(Progress(*columns, console=Console(stderr=True)))
-                bar.add_task("Fitting groups", total=total)
-            if bar is not None:
-                bar.update(bar.task_ids[0], completed=done)
-
-        yield advance

@@ -6,6 +6,7 @@ from shiftfit.compiled import constraints
 from shiftfit.compiled.objective import Batch, has_flat_priors
 from shiftfit.distributions import bound, prior_shapes
 from shiftfit.fitting import possible_starts, regions, starts
+from shiftfit.graphs import Ragged
 from shiftfit.results.writer import Arrays, Fitted
 from shiftfit.solvers import contaminated_mode, highest, mode
 
@@ -42,8 +43,10 @@ def modes(
     if objective.likelihoods and (status == mode.AT_MINIMUM).any():
         # With nothing left beside the minimum, the density grows without limit as the scale shrinks.
         limits = batch.event_limits()
-        others = np.isfinite(limits) & (limits > limits.min(axis=1, keepdims=True))
-        status[(status == mode.AT_MINIMUM) & ~others.any(axis=1)] = mode.RUNAWAY
+        latest = Ragged(np.where(limits.values < np.inf, limits.values, -np.inf), limits.sizes).reduce(
+            np.maximum
+        )
+        status[(status == mode.AT_MINIMUM) & ~(latest > limits.reduce(np.minimum))] = mode.RUNAWAY
     missing = status > mode.AT_MINIMUM
     point[missing], root[missing] = np.nan, np.nan
     at_mode = batch.report(point[:, None])
@@ -79,7 +82,8 @@ def search(batch: Batch, effort: int) -> mode.Modes:
         possible_starts.move_inside(batch)
     problem, others = batch.problem(), starts.others(batch) if starts.are_needed(batch) else None
     if (axis := batch.objective.contaminated_axis) is not None:
-        return contaminated_mode.find_modes(problem, axis, batch.event_limits(), others)
+        limits = batch.event_limits().sorted()
+        return contaminated_mode.find_modes(problem, axis, limits.values, limits.edges, others)
     found = highest.improve(problem, mode.find_modes(problem, effort), others, batch.objective.is_rough)
     if others is not None and not prior_shapes.are_proper(batch.objective.model):
         highest.unmask_runaways(problem, found)

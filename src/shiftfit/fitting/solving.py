@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from shiftfit import waits
 from shiftfit.compiled.compiled_declaration import CompiledDeclaration
 from shiftfit.compiled.objective import Batch, has_flat_priors
 from shiftfit.data import checks, ties
@@ -14,6 +15,7 @@ from shiftfit.declarations.choosing import Declaration
 from shiftfit.declarations.priors import FromPriors
 from shiftfit.distributions import prior_shapes
 from shiftfit.fitting import batches, modes, posteriors, statuses
+from shiftfit.graphs import Ragged
 from shiftfit.results import writer
 
 _VALUES_A_BATCH = {"map": 50_000, "quadrature": 1000, "nuts": 1}  # each takes some tens of milliseconds
@@ -53,12 +55,12 @@ class Solved(NamedTuple):
 
 @dataclass(frozen=True)
 class _Job:
-    """What a thread or another process does with groups of one size."""
+    """What a thread or another process does with a batch of groups."""
 
     compiled: CompiledDeclaration
     run: Run
 
-    def __call__(self, members: np.ndarray, columns: Sequence[np.ndarray]) -> writer.Fitted:
+    def __call__(self, members: np.ndarray, columns: Sequence[Ragged]) -> writer.Fitted:
         fitted = statuses.invalid([""] * len(members))
         for rows, batch in self.compiled.batches(columns):
             if not isinstance(batch, Batch):
@@ -108,9 +110,9 @@ def solve(groups: Groups, declaration: Declaration, run: Run, wanted: Any = True
 
     cores, fitted = run.options.get("cores", batches.available_cores()), statuses.invalid(reasons)
     in_job = replace(run, executor=None, options=run.options | {"cores": cores if len(groups) == 1 else 1})
-    with batches.progress(int(sound.sum()), run.progressbar) as advance:
+    with waits.progress("Fitting groups", int(sound.sum()), run.progressbar) as advance:
         for each, members in work:
-            if planned := batches.by_size(members, groups.sizes, _VALUES_A_BATCH[run.method]):
+            if planned := batches.cut(members, groups.sizes, _VALUES_A_BATCH[run.method], cores):
                 posteriors.load(each.example.objective, run.method)
             columns = ((some, each.columns(groups, some)) for some in planned)
             for done, some in batches.run(
@@ -144,7 +146,7 @@ def _screened(groups: Groups, declaration: Declaration, names: list[str]) -> tup
         checks.refuse(reasons)
     compiled = CompiledDeclaration(declaration, groups, np.argmax(reasons == ""), names)
     if compiled.example.own_columns:
-        sound = batches.by_size(np.flatnonzero(reasons == ""), groups.sizes, _VALUES_A_BATCH["map"])
+        sound = batches.cut(np.flatnonzero(reasons == ""), groups.sizes, _VALUES_A_BATCH["map"])
         groups = compiled.described(groups, sound)
         reasons = np.where(reasons == "", checks.complaints(groups), reasons)
     if has_flat_priors(compiled.example.model):

@@ -47,7 +47,8 @@ def _among_strays(batch: Batch) -> list[np.ndarray]:
     has_strays = [each.observation.share is not None for each in objective.likelihoods] == [True]
     if not (has_strays and _has_edges(batch)) or objective.contaminated_axis is not None:
         return []
-    limits = np.quantile(batch.event_limits(), _SHARES_PASSED, axis=1, method="lower")
+    events = batch.event_limits().sorted()
+    limits = events.at(np.outer(_SHARES_PASSED, events.sizes - 1).astype(int))
     gaps = parameters["anchor"] + _INSIDE * parameters["spread"] - limits[..., None]
     shifts = np.flatnonzero(~np.isnan(parameters["anchor"][0])).tolist()
     return [*gaps, *(_setting(parameters, {i: each[:, i]}) for i in shifts for each in gaps)]

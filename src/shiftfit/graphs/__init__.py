@@ -18,7 +18,9 @@ from shiftfit.graphs.evaluating import (
     shape_of,
 )
 from shiftfit.graphs.fingerprints import fingerprint, is_self_contained
+from shiftfit.graphs.grouped import FunctionOfDraws, GroupedFunction
 from shiftfit.graphs.inverting import Inverse, invert
 from shiftfit.graphs.priors import default_transform, is_flat, limits, prior_cdf
 from shiftfit.graphs.probing import Probe
+from shiftfit.graphs.ragged import Ragged
 from shiftfit.graphs.rewriting import before_indexing, fresh, rebuild

@@ -1,6 +1,6 @@
 """Running a small PyTensor graph with NumPy, at once.
 
-These graphs hold a hundred cheap operations and run once for each size of group. Linking one takes PyTensor
+These graphs hold a hundred cheap operations and run once for each batch of groups. Linking one takes PyTensor
 milliseconds, and its checks take ten times as long as the operations.
 """
 
@@ -27,9 +27,13 @@ _one_at_a_time = threading.RLock()  # an op with an inner graph keeps its state 
 
 
 class NumpyFunction:
-    """Call it with an array for each input. Shared variables are read at each call."""
+    """Call it with an array for each input. Shared variables are read at each call.
 
-    def __init__(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+    Without `copies` an output may be an input or a constant itself, and must not be changed.
+    """
+
+    def __init__(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], copies: bool = True) -> None:
+        self._copies = copies or None
         roots = [v for v in ancestors(outputs, blockers=inputs) if v.owner is None and v not in inputs]
         if missing := [v for v in roots if not isinstance(v, Constant | SharedVariable)]:
             raise ValueError(f"The graph needs a value for {missing[0]}.")
@@ -55,10 +59,10 @@ class NumpyFunction:
         with np.errstate(all="ignore"):  # masked branches are evaluated too
             for (ufunc, node, arguments), spent in zip(self._steps, self._spent, strict=True):
                 given = [values[slot] for slot in arguments]
-                values += [np.asarray(ufunc(*given))] if ufunc else _perform(node, given)
+                values += [np.asarray(ufunc(*given))] if ufunc else perform(node, given)
                 for slot in spent:
                     values[slot] = None
-        return [np.array(values[slot]) for slot in self._outputs]
+        return [np.array(values[slot], copy=self._copies) for slot in self._outputs]
 
 
 @contextmanager
@@ -83,13 +87,13 @@ def batched_function(inputs: Sequence[Tensor], outputs: Sequence[Tensor], axes: 
     if not inputs:
         return NumpyFunction([], outputs)
     roots = [each.type() for each in inputs]  # so that inputs that descend from one another are not computed
-    outputs = _folded(rebuild(outputs, dict(zip(inputs, roots, strict=True))), roots)
+    outputs = folded(rebuild(outputs, dict(zip(inputs, roots, strict=True))), roots)
     batched = [pt.tensor(dtype=each.dtype, shape=(None,) * axes + each.type.shape) for each in roots]
     outputs = vectorize_graph(outputs, dict(zip(roots, batched, strict=True)))
-    return NumpyFunction(batched, _folded(outputs, batched))
+    return NumpyFunction(batched, folded(outputs, batched))
 
 
-def _folded(outputs: Sequence[Tensor], inputs: Sequence[Tensor]) -> list[Tensor]:
+def folded(outputs: Sequence[Tensor], inputs: Sequence[Tensor]) -> list[Tensor]:
     """With all that does not depend on the inputs worked out now, rather than once a batch."""
     moving = dependents(inputs, outputs)
     used = dict.fromkeys([*outputs, *(each for v in moving if v.owner for each in v.owner.inputs)])
@@ -114,7 +118,7 @@ def _ufunc(node: Any) -> Any:
     return (lambda *given: function(*map(np.float64, given)).astype(dtype)) if "float" in dtype else None
 
 
-def _perform(node: Any, inputs: list[Any]) -> list[Any]:
+def perform(node: Any, inputs: list[Any]) -> list[Any]:
     storage: list[list[Any]] = [[None] for _ in node.outputs]
     if hasattr(node.op, "fgraph") or hasattr(node.op, "core_op") or type(node.op).__name__ == "IfElse":
         held = {variable: [value] for variable, value in zip(node.inputs, inputs, strict=True)}

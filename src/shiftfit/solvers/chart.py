@@ -18,6 +18,7 @@ from shiftfit.solvers.search_state import (
     coordinate,
     distance_run,
     natural,
+    seconds_for,
     start,
     states_for_marching,
     value_and_slopes,
@@ -73,7 +74,7 @@ def coordinates_of(problem: layout.Problem, points: np.ndarray) -> tuple[np.ndar
     return states, _coordinates_of(problem, states, np.ascontiguousarray(points))
 
 
-@outer
+@outer(lambda problem, states, points: 2e-6 * points.size)
 def _coordinates_of(problem: layout.Problem, states: Any, points: np.ndarray) -> np.ndarray:
     start(problem, 0, states, True)
     x = np.empty(points.shape)
@@ -98,7 +99,7 @@ def _chart_along(problem: layout.Problem, shifts_first: bool) -> Chart | Imprope
     return chart._replace(ridge=ridge)
 
 
-@outer
+@outer(lambda problem, *_: seconds_for(problem, 300))
 def _fill(problem: layout.Problem, chart: Chart, rows: march.Rows, pace: march.Pace) -> tuple[int, int, int]:
     """Returns the length of the ridge, or 0. Then, if the mass does not fall away, along which axis and way."""
     search, size, count = start(problem, 0, chart.states, True), len(chart.states), 0
@@ -204,7 +205,7 @@ def pull_back(chart: Chart, scores: np.ndarray, scratch: np.ndarray, of_values: 
     layers.backward(chart.layers, scores[:axis], scratch, gradient, True)
 
 
-@outer
+@outer(lambda problem, chart, scores: 3e-5 * scores.size)
 def log_densities(problem: layout.Problem, chart: Chart, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The parameters at rows of scores, and the posterior's log density there in terms of the scores.
 
@@ -222,7 +223,7 @@ def log_densities(problem: layout.Problem, chart: Chart, scores: np.ndarray) -> 
     return points, logs
 
 
-@outer
+@outer(lambda chart, points: 6e-5 * points.size)
 def scores_of(chart: Chart, points: np.ndarray) -> np.ndarray:
     """The inverse of `place`, for rows of parameters. NaN where the chart does not reach."""
     scores, axis = np.empty(points.shape), points.shape[1] - 1

@@ -23,15 +23,18 @@ def ladder(most: int) -> list[int]:
 
 
 def find_modes(
-    problem: Problem, axis: int, limits: np.ndarray, starts: np.ndarray | None = None
+    problem: Problem, axis: int, limits: np.ndarray, edges: np.ndarray, starts: np.ndarray | None = None
 ) -> mode.Modes:
-    """`limits` holds each group's event limits, of which half may fall below the shift. `starts` are `highest`'s."""
-    limits = np.sort(limits, axis=1)
-    groups, most = np.arange(len(limits)), limits.shape[1] // 2
+    """`limits` holds each group's sorted event limits between its `edges`. Half may fall below the shift."""
+    groups, firsts, most = np.arange(len(edges) - 1), edges[:-1], np.diff(edges) // 2
 
     def between(ranks: np.ndarray, effort: int) -> mode.Modes:
-        ranks = ranks.clip(0, most)
-        stretch, moved = _below(problem, axis, limits, ranks), limits[groups, ranks] - limits[:, 0]
+        """A negative rank is not tried."""
+        top = np.where(ranks < 0, np.nan, limits[firsts + ranks.clip(0)])
+        stretch = _below(
+            problem, axis, top, np.where(ranks > 0, top - limits[firsts + ranks.clip(1) - 1], np.inf)
+        )
+        moved = top - limits[firsts]
         modes = mode.find_modes(stretch, effort)
         if effort != mode.CLIMB_ONLY:
             offsets = np.outer(moved, np.arange(modes.point.shape[1]) == axis)[:, None]
@@ -42,14 +45,17 @@ def find_modes(
     def heights(ranks: np.ndarray) -> np.ndarray:
         return np.column_stack([between(each, mode.CLIMB_ONLY).merit for each in ranks.T])
 
-    ranks = np.tile(ladder(most), (len(limits), 1))
+    rungs = np.array(ladder(most.max()))
+    ranks = np.where(np.r_[-1, rungs[:-1]] < most[:, None], np.minimum(rungs, most[:, None]), -1)
     tried = heights(ranks)
     # Close in on the best rung, until its neighbours have been tried too.
     step = np.where((best := ranks[groups, tried.argmax(axis=1)]) >= _EACH_UP_TO, best // _EACH_UP_TO, 0)
     while (step > 0).any():
-        more = (ranks[groups, tried.argmax(axis=1)][:, None] + step[:, None] * [-2, -1, 1, 2]).clip(0, most)
-        fresh = ~(more[:, :, None] == ranks[:, None, :]).any(axis=2)
-        ranks, tried = np.hstack([ranks, more]), np.hstack([tried, np.where(fresh, heights(more), -np.inf)])
+        more = (ranks[groups, tried.argmax(axis=1)][:, None] + step[:, None] * [-2, -1, 1, 2]).clip(
+            0, most[:, None]
+        )
+        more[(more[:, :, None] == ranks[:, None, :]).any(axis=2)] = -1
+        ranks, tried = np.hstack([ranks, more]), np.hstack([tried, heights(more)])
         step //= 2
 
     leaders = np.take_along_axis(
@@ -61,13 +67,12 @@ def find_modes(
     return chosen
 
 
-def _below(problem: Problem, axis: int, limits: np.ndarray, ranks: np.ndarray) -> Problem:
-    """The problem with the shift kept between each group's value of this rank and the one before."""
-    parameters, groups = problem.parameters.copy(), np.arange(len(limits))
+def _below(problem: Problem, axis: int, top: np.ndarray, width: np.ndarray) -> Problem:
+    """The problem with each group's shift kept to a stretch below one of its values."""
+    parameters = problem.parameters.copy()
     shift = parameters[:, axis]
-    moved = limits[groups, ranks] - shift["anchor"]
-    width = np.where(ranks > 0, limits[groups, ranks] - limits[groups, ranks - 1], np.inf)
-    shift["anchor"], shift["bounded"] = limits[groups, ranks], True
+    moved = top - shift["anchor"]
+    shift["anchor"], shift["bounded"] = top, True
     shift["low"] = np.maximum(shift["low"] + moved, 0)
     shift["high"] = np.minimum(shift["high"] + moved, width)
     start = shift["low"] + np.minimum(shift["high"] - shift["low"], shift["spread"]) / 2

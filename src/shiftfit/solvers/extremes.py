@@ -51,7 +51,7 @@ def interval(
     return np.array(ends)
 
 
-@outer
+@outer(lambda *arguments: 2e-5 * arguments[-1].size)
 def points_at(of_nodes: np.ndarray, frames: np.ndarray, inside: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """For scores of (group, point, coordinate), of which the last is along the nodes. It stops at their ends."""
     points, rest = np.full(scores.shape, np.nan), scores.shape[-1] - 1
@@ -76,7 +76,7 @@ def points_at(of_nodes: np.ndarray, frames: np.ndarray, inside: np.ndarray, scor
     return points
 
 
-@outer
+@outer(lambda frames, inside, gradients, _: 1e-5 * gradients.size * frames.shape[-1] ** 2)
 def _farthest(frames: np.ndarray, inside: np.ndarray, gradients: np.ndarray, radii: np.ndarray) -> np.ndarray:
     """At each node, the point of this radius that lies farthest along a gradient."""
     points, rest = np.empty(gradients.shape), frames.shape[-1] - 1
@@ -130,7 +130,7 @@ def _reach(frame: Any, inside: Any, gradient: Any, radius: float, scratch: Any, 
             point[j] += frame[i, j] * stages[rest - 1, i]
 
 
-@outer
+@outer(lambda scores, positions, middles, *_: 1e-4 * middles.size)
 def _largest(
     scores: Any, positions: Any, middles: Any, widths: Any, needed: Any, by_mass: Any, score: float
 ) -> np.ndarray:

@@ -22,7 +22,7 @@ def at_points(
     return _log_densities(problem, np.ascontiguousarray(points), bounded, for_mode)
 
 
-@outer
+@outer(lambda problem, points, *_: 2e-6 * points.size)
 def _log_densities(problem: layout.Problem, points: np.ndarray, bounded: bool, for_mode: bool) -> np.ndarray:
     logs = np.empty(points.shape[:2])
     for group in range(len(points)):

@@ -84,7 +84,7 @@ def _basis(score: float, knots: int) -> tuple[int, Any, Any, Any]:
     place = min(max(score / SPACING + knots // 2, 1.0), knots - 2.000001)
     u = place - math.floor(place)
     v = 1 - u
-    value = (v**3 / 6, 2 / 3 - u * u * (1 - u / 2), 2 / 3 - v * v * (1 - v / 2), u**3 / 6)
+    value = (v * v * v / 6, 2 / 3 - u * u * (1 - u / 2), 2 / 3 - v * v * (1 - v / 2), u * u * u / 6)
     h = 1 / SPACING
     slope = (-v * v / 2 * h, u * (1.5 * u - 2) * h, v * (2 - 1.5 * v) * h, u * u / 2 * h)
     bend = (v * h * h, (3 * u - 2) * h * h, (3 * v - 2) * h * h, u * h * h)

@@ -15,6 +15,7 @@ from shiftfit.solvers.search_state import (
     is_at_wall,
     keep_from_poles,
     natural,
+    seconds_for,
     start,
     states_of,
 )
@@ -53,7 +54,7 @@ def find_modes(problem: Problem, effort: int) -> Modes:
     return modes
 
 
-@outer
+@outer(lambda problem, *_: seconds_for(problem, 60))
 def _find_modes(problem: Problem, states: Any, effort: int, modes: Modes) -> None:
     trail = np.empty((profile.TRAIL_ROWS, profile.STATE + 2 * states.shape[1]))
     for group in range(len(states)):

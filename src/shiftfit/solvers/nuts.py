@@ -17,7 +17,10 @@ _WIDEST_START = 2.0  # in scores, so that chains begin all over the posterior
 
 def sample(problem: layout.Problem, chart: Chart, **options: Any) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """One group's draws as (chain, draw, parameter), and nutpie's statistics. Both begin with the warm-up."""
-    size, arrays = len(chart.states), (problem.work, problem.ends, states_of(problem), *chart)
+    size, arrays = (
+        len(chart.states),
+        (problem.work[problem.places[0, 0] :], problem.places[0, 1:], states_of(problem), *chart),
+    )
     user_data = np.array(
         [problem.kernel, *(each.ctypes.data for each in arrays), chart.layers.shape[1], len(chart.ridge)]
     )
@@ -33,12 +36,12 @@ def sample(problem: layout.Problem, chart: Chart, **options: Any) -> tuple[np.nd
 
 def _log_density(dimension: int, position: Any, gradient: Any, value: Any, user_data: Any) -> int:
     size = np.int64(dimension)
-    kernel, work, ends, parameters, frames, rows, states, knots, count = numba.carray(user_data, 9, np.int64)
+    kernel, work, spans, parameters, frames, rows, states, knots, count = numba.carray(user_data, 9, np.int64)
     layers = numba.carray(as_pointer(frames), (size, knots, size, size), np.float64)
     ridge = numba.carray(as_pointer(rows), (count, size + 1, size), np.float64)
     chart = Chart(layers, ridge, numba.carray(as_pointer(states), size, STATE))
     scores, slopes = numba.carray(position, size), numba.carray(gradient, size)
-    call = layout.bind(kernel, work, ends, numba.carray(as_pointer(parameters), size, STATE), True)
+    call = layout.bind(kernel, work, spans, numba.carray(as_pointer(parameters), size, STATE), True)
     scratch = np.empty((size + 1, size))
     value[0] = place(chart, scores, call.values, scratch)
     if math.isfinite(value[0]):

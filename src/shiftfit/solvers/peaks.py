@@ -15,6 +15,7 @@ from shiftfit.solvers.search_state import (
     keep_from_poles,
     natural,
     place_at,
+    seconds_for,
     start,
     states_of,
 )
@@ -60,7 +61,7 @@ def hop(problem: Problem, found: Peaks) -> Peaks:
     return found
 
 
-@outer
+@outer(lambda problem, _, starts, *others: seconds_for(problem, 15 * starts.shape[1]))
 def _climb_from(
     problem: Problem, every: Any, starts: Any, for_posterior: bool, stays: int, peaks: Peaks
 ) -> None:

@@ -14,7 +14,7 @@ from shiftfit.compiled.layout import Problem
 from shiftfit.solvers import layers, march
 from shiftfit.solvers.march import Pace, Rows
 from shiftfit.solvers.newton import COARSE, settle
-from shiftfit.solvers.search_state import LINEAR, Search, place_at, start, states_for_marching
+from shiftfit.solvers.search_state import LINEAR, Search, place_at, seconds_for, start, states_for_marching
 
 NODES, REACH = 20, 4.5  # the second in scores
 MOST_MARCHED = 30  # parameters. Among more, the region is the normal one of the search's coordinates.
@@ -62,7 +62,7 @@ def find_regions(
     return regions
 
 
-@outer
+@outer(lambda problem, *_: seconds_for(problem, 150))
 def _find_regions(problem: Problem, modes: Any, flat: bool, paces: Any, rows: Rows, regions: Regions) -> None:
     base = np.zeros(regions.frames.shape[2:])
     for group in range(len(modes)):

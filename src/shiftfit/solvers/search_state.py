@@ -3,10 +3,9 @@
 import math
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
-from shiftfit._compat.numba import inner
+from shiftfit._compat.numba import allocating, inner
 from shiftfit.compiled import layout
 
 LINEAR, ABOVE, BELOW, BETWEEN = range(4)
@@ -33,6 +32,7 @@ _PROGRESS = [
 _KINK = [("kink", "f8"), ("side", "f8"), ("below", "f8"), ("above", "f8")]
 _SLOT = [("slot", "i8")]  # its place among the kernel's parameters
 STATE = np.dtype(layout.PARAMETER + _SLOT + _COORDINATE + _PROGRESS + _KINK, align=True)
+_STEP_IN_PYTHON = 3e-5  # seconds, for each parameter
 _LEVEL = 1e-6  # with less slope than this at a limit of 0, the density has levelled off there
 
 
@@ -43,6 +43,12 @@ class Search(NamedTuple):
     states: Any  # a `STATE` for each parameter
     hessian: np.ndarray
     factor: np.ndarray  # Cholesky's, of minus the Hessian's active part
+
+
+def seconds_for(problem: layout.Problem, steps: float) -> float:
+    """What so many of Newton's steps in each group would take uncompiled."""
+    groups, size = problem.parameters.shape
+    return groups * steps * _STEP_IN_PYTHON * (size + size**3 / 30) * (1 if problem.has_hessian else size)
 
 
 def states_of(problem: layout.Problem) -> np.ndarray:
@@ -58,7 +64,7 @@ def states_for_marching(problem: layout.Problem, shifts_first: bool = True) -> n
     return np.ascontiguousarray(states_of(problem)[:, order])
 
 
-@numba.njit(error_model="numpy")
+@allocating
 def start(problem: layout.Problem, group: int, states: Any, jacobian: bool) -> Search:
     """Place a group at its start. With `jacobian` the coordinates are unbounded, as integration needs."""
     for i in range(len(states)):

@@ -13,6 +13,7 @@ from shiftfit.solvers.search_state import (
     keep_from_poles,
     natural,
     place_at,
+    seconds_for,
     start,
     states_of,
     value_and_slopes,
@@ -80,7 +81,7 @@ def _descend(cost: Any, x: np.ndarray, limits: np.ndarray, states: Any, unit: np
     return x
 
 
-@outer
+@outer(lambda problem, *_: seconds_for(problem, 1))
 def _coordinates(problem: Problem, states: Any, point: np.ndarray) -> np.ndarray:
     keep_from_poles(start(problem, 0, states, False), True)
     for i in range(len(states)):
@@ -88,7 +89,7 @@ def _coordinates(problem: Problem, states: Any, point: np.ndarray) -> np.ndarray
     return np.array([state.x for state in states])
 
 
-@outer
+@outer(lambda problem, *_: seconds_for(problem, 1))
 def _height(problem: Problem, states: Any, x: np.ndarray) -> float:
     search = start(problem, 0, states, False)
     for i in range(len(states)):
@@ -96,7 +97,7 @@ def _height(problem: Problem, states: Any, x: np.ndarray) -> float:
     return value_and_slopes(search)
 
 
-@outer
+@outer(lambda problem, *_: seconds_for(problem, 1))
 def _describe(
     problem: Problem, states: Any, x: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:

@@ -59,7 +59,7 @@ def expected_posterior(
         raise ValueError(f"The model must put priors on {', '.join(truth)}, and accept a symbolic y.")
     if unknown := set(limits or ()) - set(names):
         raise ValueError(f'"{unknown.pop()}" is not a free parameter. Those are: {", ".join(names)}.')
-    batch = objective.batch(samples.columns["value"].reshape(replications, n))
+    batch = objective.batch(samples.ragged())
     ranges = dict(zip(names, _spans(batch), strict=True)) | dict(limits or {})
     edges = [np.linspace(low, high, points + 1) for low, high in ranges.values()]
     axes = [(each[1:] + each[:-1]) / 2 for each in edges]

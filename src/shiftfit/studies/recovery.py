@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shiftfit import waits
 from shiftfit.data.groups import Groups
-from shiftfit.fitting import batches, sampling_options
+from shiftfit.fitting import sampling_options
 from shiftfit.fitting.groups import fit_groups
 from shiftfit.messages import check_count, warn
 from shiftfit.results.reader import Result
@@ -69,7 +70,9 @@ def recovery(
     methods = {name: "map" if name == "mode" else "quadrature" for name in estimators}
 
     rows, streams = {}, np.random.default_rng(random_seed).spawn(len(cases))
-    with batches.progress(len(cases) * len(declarations) * replications, progressbar) as advance:
+    with waits.progress(
+        "Fitting samples", len(cases) * len(declarations) * replications, progressbar
+    ) as advance:
         for ((label, truth), n), rng in zip(cases, streams, strict=True):
             samples = design.simulate(family, truth, (replications, n), rng)
             for prior, declaration in declarations.items():
