@@ -31,7 +31,7 @@ def warn(message: str, category: type[Warning] = DataWarning) -> None:
 def in_words(labels: Mapping[str, Any]) -> list[str]:
     """Each group as "participant 3, digit 7", from each column's labels."""
     named = [[f"{name} {label}" for label in pd.Series(each).tolist()] for name, each in labels.items()]
-    return [", ".join(parts) for parts in zip(*named, strict=True)] or ["all"]
+    return (named[0] if len(named) == 1 else list(map(", ".join, zip(*named, strict=True)))) or ["all"]
 
 
 def in_figures(number: float, digits: int = 4) -> str:

@@ -8,7 +8,17 @@ import pytest
 from scipy import special, stats
 
 from shiftfit.compiled import layout
-from shiftfit.solvers import atlas, contaminated_mode, grid, highest, mixture, mode, nuts, quadrature
+from shiftfit.solvers import (
+    atlas,
+    contaminated_mode,
+    grid,
+    highest,
+    mixture,
+    mode,
+    nuts,
+    quadrature,
+    statistics,
+)
 from shiftfit.solvers.chart import Improper, find_chart, log_densities, scores_of
 
 FREE = {"low": -np.inf, "high": np.inf, "start": 0.0, "anchor": np.nan, "spread": 1.0, "cutoff": -np.inf}
@@ -86,11 +96,11 @@ def level_ridge(point, work, spans, out):
 
 
 def problem(function, works, *parameters):
-    records = np.zeros((len(works), len(parameters)), np.dtype(layout.PARAMETER, align=True))
+    records = np.zeros((len(works), len(parameters)), layout.PARAMETER)
     for i, fields in enumerate(parameters):
         for name, value in fields.items():
             records[name][:, i] = value
-    work = layout.pack_work(list(np.array(works, float).T), [], len(works))
+    work = layout.pack_work(list(np.array(works, float).T), [], len(works))[:2]
     return layout.Problem(function.address, function is normal, *work, records)
 
 
@@ -142,7 +152,7 @@ def test_with_contaminants_the_shift_may_pass_some_values():
 def test_quadrature_gives_a_gammas_moments_quantiles_and_evidence():
     skewed, truth = problem(ridge, [[3, 2]], GAP, FREE), stats.gamma(4, scale=0.5)
     integral = quadrature.integrate(skewed, chart := [find_chart(skewed)], np.transpose)
-    gap, other = (dict(zip(quadrature.STATISTICS, row, strict=True)) for row in integral.statistics)
+    gap, other = (dict(zip(statistics.NAMES, row, strict=True)) for row in integral.statistics)
     found = [gap[name] for name in ("mean", "sd", "median", "eti90_lb", "eti90_ub")]
     np.testing.assert_allclose(found, [truth.mean(), truth.std(), *truth.ppf([0.5, 0.05, 0.95])], atol=0.005)
     assert other["mean"] == pytest.approx(special.digamma(4) - np.log(2), abs=0.005)
@@ -211,9 +221,9 @@ def test_the_higher_of_two_peaks_is_the_mode():
 def test_separate_peaks_get_their_own_weights(by_mixture):
     two = problem(islands, [[0.25]], FREE | {"start": 1}, FREE | {"start": 1})
     charts = (
-        mixture.fit(two, [], atlas.highest_peaks(two, STARTS))
+        mixture.fit(two, [], *atlas.highest_peaks(two, STARTS))
         if by_mixture
-        else atlas.find_atlas(two, STARTS)
+        else atlas.find_atlas(two, *atlas.highest_peaks(two, STARTS))
     )
     integral = quadrature.integrate(two, charts, np.transpose)
     assert integral.log_evidence == pytest.approx(np.log(2 * np.pi * 1.25), abs=0.005)

@@ -32,6 +32,7 @@ _functions: dict[str, tuple[Any, int]] = {}  # each keeps its machine code alive
 _PATIENCE = (
     2.0  # seconds that a function runs uncompiled in one process, at most: about what compiling it takes
 )
+_is_busy = False
 _COMPILING = "Compiling for this processor. That is done once, and kept for later runs."
 
 
@@ -138,15 +139,22 @@ class _Outer:
     def __call__(self, *arguments: Any) -> Any:
         if self.compiled.overloads:
             return self.compiled(*arguments)
-        signature = tuple(map(self.compiled.typeof_pyval, arguments))
-        is_stored, began = self.compiled._cache.has(signature), time.thread_time()
-        if is_stored or self._spent + self._seconds(*arguments) > _PATIENCE:
-            with waits.doing("" if is_stored else _COMPILING):
-                self.compiled.compile(signature)
-            return self.compiled(*arguments)
+        is_due, began = _is_busy or self._spent + self._seconds(*arguments) > _PATIENCE, time.thread_time()
+        if is_due or not self._spent:
+            signature = tuple(map(self.compiled.typeof_pyval, arguments))
+            if (is_stored := self.compiled._cache.has(signature)) or is_due:
+                with waits.doing("" if is_stored else _COMPILING):
+                    self.compiled.compile(signature)
+                return self.compiled(*arguments)
         result = uncompiled.run(self.compiled, *arguments)
         self._spent += time.thread_time() - began
         return result
+
+
+def expect_much_work() -> None:
+    """From now on every function is compiled when it is first called."""
+    global _is_busy
+    _is_busy = True
 
 
 def outer(seconds: Callable[..., float]) -> Callable[[Any], Any]:

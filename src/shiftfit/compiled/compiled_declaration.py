@@ -22,6 +22,7 @@ from shiftfit.declarations.priors import FromPriors
 from shiftfit.distributions import describing, likelihoods
 from shiftfit.distributions.observation import Observation
 from shiftfit.graphs import Ragged
+from shiftfit.vector.grouped import GroupedFunction
 
 _MOST_REMEMBERED = 64  # forms of model, of some megabytes each; building one again takes 50 ms
 _IN_WINDOW = "\nThese are weighted towards distributions that lie mostly within the window."
@@ -71,9 +72,9 @@ class Declared:
         return PriorChecks(self.model, self.likelihood, self.placeholders)
 
     @cached_property
-    def evaluate_own_columns(self) -> graphs.GroupedFunction:
+    def evaluate_own_columns(self) -> GroupedFunction:
         spread_out = pt.broadcast_arrays(self.likelihood.values, *self.own_columns.values())[1:]
-        return graphs.GroupedFunction(self.placeholders, spread_out)
+        return GroupedFunction(self.placeholders, spread_out)
 
     def key(self) -> str | None:
         """A function can change between calls, so it is known by the model that it declares."""

@@ -18,6 +18,7 @@ from shiftfit.compiled.layout import Point
 from shiftfit.compiled.variables import Variable, substitutions
 from shiftfit.distributions import bound, vague_priors
 from shiftfit.distributions.likelihoods import Likelihood
+from shiftfit.distributions.observation import Observation
 from shiftfit.distributions.wrapped_prior import declared_prior
 
 _ROUNDINGS = 256  # by which a link and its inverse may miss the smallest value
@@ -87,28 +88,35 @@ def _cutoff(
 def _summed(likelihood: Likelihood, cutoff: Tensor | None, is_below: bool) -> Tensor:
     """The log likelihood without the values up to `cutoff`: a shift that sits on its minimum leaves that out."""
     law, observation, values = likelihood.law, likelihood.observation, likelihood.values
-    fields = observation.present()
-    vectors = {name: field for name, field in fields.items() if not all(field.broadcastable)}
     # Where values share their parameters, each kind gets a sum over its own distinct rows.
     by_kind = values.ndim == 1 and not any(each.ndim for each in likelihood.roles.values())
-    by_kind &= not graphs.is_random(*vectors.values())
+    by_kind &= not graphs.is_random(*_by_row(observation).values())
     if is_below:
-        law = replace(law, below_values=by_kind or not fields)
+        law = replace(law, below_values=by_kind or not observation.present())
     total = _penalty(law.conditions() + observation.conditions())
     for kind in range(observation.kinds) if by_kind else [None]:
-        some, of_some, counts = values, observation, 1.0
-        if kind is not None:
-            wanted = (
-                pt.eq(observation.kind_of(values), kind) if observation.kinds > 1 else pt.as_tensor([True])
-            )
-            (some, *rows), counts = packing.distinct_rows(wanted, [values, *vectors.values()])
-            of_some = replace(observation, **dict(zip(vectors, rows, strict=True)))
+        some, of_some = (values, observation) if kind is None else _of_kind(values, observation, kind)
         kept = np.True_ if cutoff is None else of_some.event_limit(some) > cutoff
         if law.below_values and not kind:
             some = pt.switch(kept, some, values.max())  # what is masked is differentiated too
-        terms = of_some.log_likelihood(law, some) if kind is None else of_some.terms(law, some)[kind]
-        total += pt.switch(kept, counts * of_some.counted(terms), 0.0).sum()
+        terms = of_some.log_likelihood(law, some) if kind is None else of_some.terms(law, some)[-1]
+        total += pt.switch(kept, of_some.counted(terms), 0.0).sum()
     return total
+
+
+def _by_row(observation: Observation) -> dict[str, Tensor]:
+    return {name: field for name, field in observation.present().items() if not all(field.broadcastable)}
+
+
+def _of_kind(values: Tensor, observation: Observation, kind: int) -> tuple[Tensor, Observation]:
+    """The distinct values of one kind, and how they were observed."""
+    weights = pt.eq(observation.kind_of(values), kind) if observation.kinds > 1 else pt.ones(1, "bool")
+    alone = replace(observation.of_kind(kind), count=None)
+    weights = (
+        weights if observation.count is None else pt.broadcast_to(observation.counted(weights), values.shape)
+    )
+    counts, some, *rows = packing.Pack()(weights, values, *_by_row(alone).values())
+    return some, replace(alone, count=counts, **dict(zip(_by_row(alone), rows, strict=True)))
 
 
 def _penalty(conditions: Sequence[Tensor]) -> Tensor:

@@ -1,10 +1,11 @@
 """A log density and its derivatives as a C function: on vector instructions if it can be, and otherwise by PyTensor."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
+from math import prod
 
 import pytensor
 from pytensor.tensor import TensorVariable as Tensor
@@ -36,13 +37,27 @@ class Kernels:
         return len(self._terms()) - 1 if self._terms() else general_kernel.highest_order(*self._graph[:2])
 
     def address(self, order: int) -> int:
-        """Of the kernel with derivatives up to this order, as far as the graph has them."""
-        key = self._key, min(order, self.highest_order)
+        """Of a kernel with derivatives up to this order, as far as the graph has them."""
+        order = min(order, self.highest_order)
+        if not self._terms():
+            return general_kernel.address(self._key, order, *self._graph)
+        order = order or self.highest_order  # values alone are the work of `for_points`
+        return self._compiled(order, lambda: layout.stores(*self._terms()[: order + 1]))
+
+    def for_points(self) -> int:
+        """The address of a kernel that takes several points at a time, or 0."""
+        if not self._terms():
+            return 0
+        return self._compiled(
+            0, lambda: layout.stores_for_points(*self._terms()[0], layout.variables(self._graph[1]))
+        )
+
+    def _compiled(self, order: int, stores: Callable[[], list[Term]]) -> int:
         with _building:
-            if key not in _addresses and (by_order := self._terms()[: key[1] + 1]):
-                text = assembly.function("kernel", layout.ARGUMENTS, layout.stores(*by_order), llvm.lanes())
+            if (key := (self._key, order)) not in _addresses:
+                text = assembly.function("kernel", layout.ARGUMENTS, stores(), llvm.lanes())
                 _addresses[key] = llvm.address_of("kernel", text)
-        return _addresses.get(key) or general_kernel.address(*key, *self._graph)
+        return _addresses[key]
 
     def _terms(self) -> list[list[Term]]:
         """The value, the gradient and the Hessian's lower triangle by rows, as far as they suit vectors."""
@@ -56,11 +71,12 @@ class Kernels:
 
 
 def _differentiated(value: Tensor, point: layout.Point, work: Sequence[Tensor]) -> list[list[Term]]:
-    inputs = layout.as_terms(point, work)
-    variables = [term for each in point.values for term in inputs[each].elements.flat]
-    if len(variables) > _MOST_FOR_A_GRADIENT or any(term.varies for term in variables):
+    if sum(prod(each.type.shape) for each in point.values) > _MOST_FOR_A_GRADIENT:
         return []
-    total = tracing.trace([value], inputs)[0].elements.item()
+    total, variables = (
+        tracing.trace([value], layout.as_terms(point, work))[0].elements.item(),
+        layout.variables(point),
+    )
     gradient = [derivatives.slopes([total], each)[0] for each in variables]
     if len(variables) > _MOST_FOR_A_HESSIAN:
         return [[total], gradient]

@@ -8,7 +8,7 @@ kernel. It begins with the group's scalars, and `spans` says where each of its a
 there. `out` receives the value, the gradient and the Hessian.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any, NamedTuple
 
@@ -25,7 +25,7 @@ ARGUMENTS = _POINT, _WORK, _SPANS, _OUT = [
 ]
 
 # A shift is searched as its gap below an anchor, which keeps tiny gaps exact. Its low, high and start are gaps.
-PARAMETER = [
+FIELDS = [
     ("low", "f8"),
     ("high", "f8"),
     ("start", "f8"),
@@ -38,6 +38,8 @@ PARAMETER = [
     ("bounded", "?"),  # a shift that must stay below its anchor
     ("positive", "?"),  # a parameter of the family that cannot be 0
 ]
+PARAMETER = np.dtype(FIELDS, align=True)
+_POINTS_AT_ONCE = 256
 _INSIDE = 1e-4  # of the way from a limit to the usual start
 
 
@@ -49,6 +51,7 @@ class Problem(NamedTuple):
     work: np.ndarray  # of all groups together
     places: np.ndarray  # a row a group: where its work begins, and then its spans
     parameters: np.ndarray  # of `PARAMETER`
+    for_points: int = 0  # the address of a kernel that gives the value alone at many points, if there is one
 
     def take(self, rows: Any) -> "Problem":
         return self._replace(places=self.places[rows], parameters=self.parameters[rows])
@@ -57,15 +60,21 @@ class Problem(NamedTuple):
         """With a point for each group. One on a limit starts just inside it, and NaN leaves a start as it is."""
         parameters = self.parameters.copy()
         low, high, usual = parameters["low"], parameters["high"], parameters["start"]
-        inside = np.clip(points, low, high)
-        inside = np.where((low < inside) & (inside < high), inside, inside + _INSIDE * (usual - inside))
-        parameters["start"] = np.where(np.isfinite(inside), inside, usual)
+        if not ((low < points) & (points < high)).all():
+            points = np.clip(points, low, high)
+            points = np.where((low < points) & (points < high), points, points + _INSIDE * (usual - points))
+            points = np.where(np.isfinite(points), points, usual)
+        parameters["start"] = points
         return self._replace(parameters=parameters)
 
     def declared(self, points: np.ndarray) -> np.ndarray:
-        """Points of (group, ..., parameter) with each gap turned into its shift, or the other way round."""
-        anchors = self.parameters["anchor"][:, None]
-        return np.where(np.isnan(anchors), points, anchors - points)
+        """Points of (group, point, parameter) with each gap turned into its shift, or the other way round."""
+        anchors = self.parameters["anchor"]
+        turned = np.empty((max(len(points), len(anchors)), *points.shape[1:]))
+        turned[:] = points
+        for i in np.flatnonzero(~np.isnan(anchors).all(axis=0)):
+            np.subtract(anchors[:, i, None], points[..., i], out=turned[..., i])
+        return turned
 
 
 class Point(NamedTuple):
@@ -123,21 +132,53 @@ def evaluate(call: Call) -> float:
     return call.log_density[0]
 
 
+@allocating
+def evaluate_at(
+    problem: Problem, group: int, with_jacobian: bool, points: np.ndarray, logs: np.ndarray
+) -> None:
+    """The log density at rows of parameters."""
+    call, (count, size) = bind_group(problem, group, with_jacobian), points.shape
+    block = np.empty(1 + (1 + size) * min(count, _POINTS_AT_ONCE))
+    for begin in range(0, count, _POINTS_AT_ONCE):
+        some = block[0] = min(count - begin, _POINTS_AT_ONCE)
+        for k in range(some):
+            for i in range(size):
+                call.values[i] = block[1 + (1 + i) * some + k] = points[begin + k, i]
+            if not problem.for_points:
+                block[1 + k] = evaluate(call)
+        if problem.for_points:
+            _, point, work, spans, _ = call.addresses
+            call_address(problem.for_points, point, work, spans, np.int64(block.ctypes.data))
+        for k in range(some):
+            logs[begin + k] = block[1 + k]
+
+
 def pack_work(
-    scalars: Sequence[np.ndarray], arrays: Sequence[Any], groups: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """`work` and `places`. Each has a row for each group or one for all, or an array is a `Ragged`."""
-    flats = [getattr(array, "values", array).ravel() for array in arrays]
-    begin, places = groups * len(scalars), np.empty((groups, 1 + 2 * len(arrays)), np.int64)
-    work, places[:, 0] = np.empty(begin + sum(map(len, flats))), np.arange(groups) * len(scalars)
+    scalars: Sequence[np.ndarray], arrays: Sequence[Any], groups: int, others: Mapping[int, Any] | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`work` and `places`. Each has a row for each group or one for all, or an array is a `Ragged`.
+
+    `others` has for some arrays a second one, and the groups that it is for. The last result is places with those.
+    """
+    others = others or {}
+    every = [*arrays, *(array for array, _ in others.values())]
+    flats = [getattr(array, "values", array).ravel() for array in every]
+    begin, spans = groups * len(scalars), np.empty((groups, len(every), 2), np.int64)
+    work, firsts = np.empty(begin + sum(map(len, flats)) + 1), np.arange(groups)[:, None] * len(scalars)
     for i, scalar in enumerate(scalars):
         work[i : begin : len(scalars)] = scalar
-    for i, (array, flat) in enumerate(zip(arrays, flats, strict=True)):
+    for i, (array, flat) in enumerate(zip(every, flats, strict=True)):
         edges = array.edges if hasattr(array, "edges") else np.arange(len(array) + 1) * array[0].size
-        places[:, 1 + 2 * i], places[:, 2 + 2 * i] = begin + edges[:-1], begin + edges[1:]
+        spans[:, i, 0], spans[:, i, 1] = begin + edges[:-1], begin + edges[1:]
         work[begin : (begin := begin + len(flat))] = flat
-    places[:, 1:] -= places[:, :1]
-    return work, places
+
+    def places() -> np.ndarray:
+        return np.hstack([firsts, spans[:, : len(arrays)].reshape(groups, -1) - firsts])
+
+    usual = places()
+    for second, (i, (_, applies)) in enumerate(others.items(), start=len(arrays)):
+        spans[applies, i] = spans[applies, second]
+    return work, usual, places()
 
 
 def as_terms(point: Point, work: Sequence[Any]) -> dict[Any, tracing.Traced]:
@@ -154,6 +195,11 @@ def as_terms(point: Point, work: Sequence[Any]) -> dict[Any, tracing.Traced]:
     return inputs
 
 
+def variables(point: Point) -> list[terms.Term]:
+    inputs = as_terms(point, [])
+    return [term for each in point.values for term in inputs[each].elements.flat]
+
+
 def stores(value: list[Any], gradient: Sequence[Any] = (), triangle: Sequence[Any] = ()) -> list[terms.Term]:
     """What puts these terms in `out`. The last are the Hessian's lower triangle by rows."""
     found = list(enumerate([*value, *gradient]))
@@ -163,6 +209,16 @@ def stores(value: list[Any], gradient: Sequence[Any] = (), triangle: Sequence[An
         for place in pair
     ]
     return [terms.store(_OUT, place, term) for place, term in found]
+
+
+def stores_for_points(value: terms.Term, variables: Sequence[terms.Term]) -> list[terms.Term]:
+    """Here `out` has the number of points, then room for their values, then a column for each parameter."""
+    count = terms.convert(terms.load(_OUT, 0), terms.WHOLE)
+    logs, *columns = (terms.offset(_OUT, 1 + count * i) for i in range(1 + len(variables)))
+    at_each = terms.across(
+        value, {v: terms.load(c, terms.ROW) for v, c in zip(variables, columns, strict=True)}
+    )
+    return [terms.over_rows("each", terms.store(logs, terms.ROW, at_each), count)]
 
 
 def _edges(point: Point) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A PyMC model as compiled kernels, the numbers that they need, and the quantities to report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,12 +13,22 @@ from pytensor.tensor import TensorVariable as Tensor
 
 from shiftfit import graphs
 from shiftfit._compat.pymc import replace_rvs_by_values
-from shiftfit.compiled import awkward_priors, constraints, density, hoisting, layout, variables
+from shiftfit.compiled import (
+    awkward_priors,
+    condensing,
+    constraints,
+    density,
+    hoisting,
+    layout,
+    packing,
+    variables,
+)
 from shiftfit.compiled.kernel import Kernels
 from shiftfit.distributions import bound, likelihoods
 from shiftfit.distributions.prior_shapes import is_gentle
 from shiftfit.distributions.wrapped_prior import declared_prior
 from shiftfit.graphs import Ragged
+from shiftfit.vector.grouped import FunctionOfDraws, GroupedFunction
 
 _MOST_WHEN_ROUGH = 8  # parameters, among which such peaks can still be sought
 
@@ -38,20 +48,40 @@ class Objective:
         value, work = hoisting.hoist(total, point.flat())
         self.kernels = Kernels(value, point, list(work))
         self._fields = [(each.place, *field) for each in self.variables for field in each.fields().items()]
-        self._scalars = sum(not part.ndim for part in work)
-        self._set_up = graphs.GroupedFunction(
-            placeholders, [*(each for *_, each in self._fields), *work.values()]
+        self._scalars, start = sum(not part.ndim for part in work), self._start_of_smoothness()
+        arrays = list(work.values())[self._scalars :]
+        columns = [each for each in arrays if packing.is_only_column(each) and start is not None]
+        self._condensable = [(arrays.index(each), arrays.index(each.owner.outputs[0])) for each in columns]
+        fields = [each for *_, each in self._fields]
+        self._set_up = GroupedFunction(
+            placeholders, [*fields, *work.values(), start if columns else fields[0]]
         )
 
     def batch(self, *columns: Ragged) -> "Batch":
         """Without columns, of the model's own data."""
-        groups, arrays = len(columns[0]) if columns else 1, self._set_up(*columns)
-        parameters = np.zeros((groups, self.size), np.dtype(layout.PARAMETER, align=True))
+        groups, (*arrays, starts) = len(columns[0]) if columns else 1, self._set_up(*columns)
+        parameters = np.zeros((groups, self.size), layout.PARAMETER)
         for (place, field, _), array in zip(self._fields, arrays, strict=False):
             parameters[field][:, place] = getattr(array, "values", array).reshape(len(array), -1)
-        arrays = arrays[len(self._fields) :]
-        work = layout.pack_work(arrays[: self._scalars], arrays[self._scalars :], groups)
-        return Batch(self, columns, layout.Problem(0, False, *work, parameters))
+        arrays, fewer = arrays[len(self._fields) :], {}
+        scalars, arrays = arrays[: self._scalars], arrays[self._scalars :]
+        for pair in self._condensable:
+            values, counts = (Ragged.of(arrays[i]) for i in pair)
+            if (is_large := (values.sizes >= condensing.FEWEST) & (starts < np.inf)).any():
+                found = condensing.condensed(values, counts, starts)
+                is_large &= 2 * found[0].sizes < values.sizes
+                fewer |= {i: (each, is_large) for i, each in zip(pair, found, strict=True)}
+        work, places, condensed = layout.pack_work(scalars, arrays, groups, fewer)
+        return Batch(self, columns, layout.Problem(0, False, work, places, parameters), places, condensed)
+
+    def _start_of_smoothness(self) -> Tensor | None:
+        """Above this time a value's likelihood is smooth wherever the shift may go, even without the minimum."""
+        if len(self.likelihoods) != 1 or not (likelihood := self.likelihoods[0]).bounds_shift:
+            return None
+        if graphs.is_random(limits := likelihood.event_limit):
+            return None
+        step = likelihood.observation.resolution
+        return pt.switch(limits > limits.min(), limits, np.inf).min() + (0.0 if step is None else step.max())
 
     @cached_property
     def scalar_shift(self) -> variables.Variable | None:
@@ -61,7 +91,7 @@ class Objective:
             return None
         return shifts[0] if graphs.selected_from(self.likelihoods[0].law.shift) is shifts[0].rv else None
 
-    @property
+    @cached_property
     def contaminated_axis(self) -> int | None:
         """The place of a shift whose bound contaminants have lifted."""
         shift = self.scalar_shift
@@ -97,15 +127,15 @@ class Objective:
         return {tensor.name: tensor for tensor in tensors} | fixed
 
     @cached_property
-    def derive(self) -> graphs.FunctionOfDraws:
+    def derive(self) -> FunctionOfDraws:
         return self._in_values(list(self.derived.values()))
 
-    def _in_values(self, tensors: list[Tensor]) -> graphs.FunctionOfDraws:
+    def _in_values(self, tensors: list[Tensor]) -> FunctionOfDraws:
         outputs = replace_rvs_by_values(tensors, **variables.substitutions(self.model, self.variables))
-        return graphs.FunctionOfDraws([each.value for each in self.variables], self.placeholders, outputs)
+        return FunctionOfDraws([each.value for each in self.variables], self.placeholders, outputs)
 
     @cached_property
-    def uneven_priors(self) -> dict[int, graphs.FunctionOfDraws]:
+    def uneven_priors(self) -> dict[int, FunctionOfDraws]:
         """By the variable's number, the log of each prior that can add a peak, with the potentials on it.
 
         Each takes the columns, a value for every variable, and their anchors.
@@ -117,13 +147,11 @@ class Objective:
             if own or not is_gentle(variable.rv):
                 total = awkward_priors.rewritten(pt.add(self._logs[variable.rv.name], *own))
                 [total] = graphs.rebuild([total], {point.with_jacobian: pt.constant(np.float64(0))})
-                functions[i] = graphs.FunctionOfDraws(
-                    [*point.values, *point.anchors], self.placeholders, [total]
-                )
+                functions[i] = FunctionOfDraws([*point.values, *point.anchors], self.placeholders, [total])
         return functions
 
     @cached_property
-    def distance_to_cusp(self) -> graphs.FunctionOfDraws:
+    def distance_to_cusp(self) -> FunctionOfDraws:
         """How far the shift lies from the lowest edge of a rounded or interval-censored value, in sds of the data."""
         edges = [pt.as_tensor(np.inf)]
         for each in self.likelihoods:
@@ -136,10 +164,10 @@ class Objective:
         return self._in_values([pt.stack(edges).min()])
 
     @cached_property
-    def event_limits(self) -> graphs.GroupedFunction:
+    def event_limits(self) -> GroupedFunction:
         limits, counts = self.likelihoods[0].event_limit, self.likelihoods[0].observation.count
         counts = pt.ones_like(limits) if counts is None else counts + pt.zeros_like(limits)
-        return graphs.GroupedFunction(self.placeholders, [limits.ravel(), counts.ravel()])
+        return GroupedFunction(self.placeholders, [limits.ravel(), counts.ravel()])
 
 
 @dataclass(frozen=True)
@@ -149,9 +177,35 @@ class Batch:
     objective: Objective
     columns: Sequence[Ragged]
     _numbers: layout.Problem
+    _exact: np.ndarray  # its places
+    _condensed: np.ndarray
 
     def take(self, rows: Any) -> "Batch":
-        return Batch(self.objective, [column.take(rows) for column in self.columns], self._numbers.take(rows))
+        columns = [column.take(rows) for column in self.columns]
+        return Batch(
+            self.objective, columns, self._numbers.take(rows), self._exact[rows], self._condensed[rows]
+        )
+
+    def one(self, group: int) -> "Batch":
+        """As `take`, but quicker, as it shares this one's arrays."""
+        columns, rows = [Ragged.of(column[group][None]) for column in self.columns], slice(group, group + 1)
+        return Batch(
+            self.objective, columns, self._numbers.take(rows), self._exact[rows], self._condensed[rows]
+        )
+
+    def condensed(self) -> "Batch":
+        """With a few weighted points for each large group's values. What is found in it must be verified."""
+        return replace(self, _numbers=self._numbers._replace(places=self._condensed.copy()))
+
+    @property
+    def condensed_groups(self) -> np.ndarray:
+        return np.flatnonzero((self._numbers.places != self._exact).any(axis=1))
+
+    def exact(self) -> "Batch":
+        return replace(self, _numbers=self._numbers._replace(places=self._exact))
+
+    def restore_values(self, groups: np.ndarray) -> None:
+        self._numbers.places[groups] = self._exact[groups]
 
     @property
     def parameters(self) -> np.ndarray:
@@ -161,19 +215,24 @@ class Batch:
         """NaN leaves a parameter's start as it is."""
         self.parameters["start"] = self._numbers.starting_at(point).parameters["start"]
 
-    def problem(self, order: int = 2) -> layout.Problem:
+    def problem(self, order: int = 2, for_points: bool = False) -> layout.Problem:
+        """`for_points` says that it will be evaluated at many points too, which order 0 implies."""
         kernels = self.objective.kernels
-        has_hessian = order == kernels.highest_order == 2
-        return self._numbers._replace(kernel=kernels.address(order), has_hessian=has_hessian)
+        has_hessian, many = (
+            order == kernels.highest_order == 2,
+            kernels.for_points() if for_points or not order else 0,
+        )
+        return self._numbers._replace(kernel=kernels.address(order), has_hessian=has_hessian, for_points=many)
 
     def event_limits(self) -> Ragged:
         """The times that bound the shift."""
         return Ragged.of(self.objective.event_limits(*self.columns)[0])
 
-    def first_events(self) -> np.ndarray:
-        """Those of one group in order, with a row of several units there up to three times."""
-        limits, counts = (each[0] for each in self.objective.event_limits(*self.columns))
-        return np.sort(limits.repeat((counts.clip(max=3) * (limits < np.inf)).astype(int)))
+    def first_events(self) -> Ragged:
+        """Each group's in order, with a row of several units there up to three times."""
+        limits, counts = map(Ragged.of, self.objective.event_limits(*self.columns))
+        times = Ragged((counts.values.clip(max=3) * (limits.values < np.inf)).astype(int), limits.sizes)
+        return Ragged(limits.values.repeat(times.values), times.reduce(np.add, int)).sorted()
 
     def limits(self) -> np.ndarray:
         """Those that the priors and the data put on each parameter, as (group, parameter, 2), for a grid."""

@@ -30,13 +30,25 @@ class Groups:
     @classmethod
     def of(cls, name: str, columns: Any, codes: np.ndarray, count: int = 0, **more: Any) -> "Groups":
         """`codes` has each row's group, or -1 to leave it out. A column may be one number for all rows."""
-        rows = np.flatnonzero(codes >= 0)
-        rows = rows[np.argsort(codes[rows], kind="stable")]
+        if is_in_order := len(codes) and codes[0] >= 0 and (codes[1:] >= codes[:-1]).all():
+            rows, sizes = (
+                np.arange(len(codes)),
+                np.diff(np.searchsorted(codes, np.arange(max(count, codes[-1] + 1) + 1))),
+            )
+        else:
+            rows = np.flatnonzero(codes >= 0)
+            used = codes[rows]
+            # NumPy sorts small numbers by their digits, in one pass.
+            rows = rows[np.argsort(used.astype(np.min_scalar_type(used.max(initial=0))), kind="stable")]
+            sizes = np.bincount(used, minlength=count)
         given = {key: np.asarray(column, float) for key, column in columns.items()}
         ordered = {
-            key: each[rows] if each.ndim else np.broadcast_to(each, len(rows)) for key, each in given.items()
+            key: (each.copy() if is_in_order else each[rows])
+            if each.ndim
+            else np.broadcast_to(each, len(rows))
+            for key, each in given.items()
         }
-        return cls(name, ordered, np.bincount(codes[rows], minlength=count), rows, **more)
+        return cls(name, ordered, sizes, rows, **more)
 
     def __len__(self) -> int:
         return len(self.sizes)

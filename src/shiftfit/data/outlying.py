@@ -18,23 +18,23 @@ _MIDDLE, _HIGH = 0.5, 0.85
 
 def suspects(groups: Groups) -> tuple[np.ndarray, np.ndarray]:
     """Which values are early, and which late."""
-    limits = np.ascontiguousarray(groups.limits)
+    limits = groups.limits
     order = (
         np.lexsort([limits, groups.spread(np.arange(len(groups)))])
         if "count" in groups.columns
         else slice(None)
     )
-    low, high = _fences(limits, np.array(groups.counts[order]), groups.edges)
+    low, high = _fences(groups.ragged(limits).sorted().values, np.array(groups.counts[order]), groups.edges)
     has_tail = groups.spread(groups.reduce(np.maximum, limits) < np.inf)  # right censoring hides it
     return limits < groups.spread(low), (limits > groups.spread(high)) & has_tail & is_exact(groups.columns)
 
 
 @outer(lambda limits, counts, edges: 6e-5 * len(edges))
 def _fences(limits: np.ndarray, counts: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Each group's `counts` are in the order of its sorted limits."""
+    """Each group's limits are sorted, and its `counts` are in their order."""
     fences = np.full((2, len(edges) - 1), np.nan)
     for group in range(len(edges) - 1):
-        ordered = np.sort(limits[edges[group] : edges[group + 1]])
+        ordered = limits[edges[group] : edges[group + 1]]
         passed = counts[edges[group] : edges[group + 1]].cumsum()
         rows = np.searchsorted(ordered, np.inf)
         events = int(passed[rows - 1]) if rows else 0

@@ -73,7 +73,7 @@ def split(
     if not 0 < count <= MOST_GROUPS:
         raise ValueError(f"by= gives {count:,} groups with labels, and there must be 1 to {MOST_GROUPS:,}.")
 
-    unlabelled, left_out = int((group < 0).sum()), {}
+    unlabelled, left_out = int(np.count_nonzero(group < 0)), {}
     causes = {"n_missing": np.isnan(columns["value"])}
     causes |= {"n_without_units": columns["count"] == 0} if "count" in columns else {}
     if nonpositive != "keep":
@@ -81,8 +81,8 @@ def split(
         causes["n_nonpositive"] = _nonpositive(columns, used, frame.index, nonpositive == "refuse")
     causes |= {"n_trimmed": is_trimmed(columns)} if "low" in columns else {}
     for cause, applies in causes.items():
-        left_out[cause] = np.bincount(group[applies & (group >= 0)], minlength=count)
-        group[applies] = -1
+        of_rows = group[rows := np.flatnonzero(np.broadcast_to(applies, group.shape))]
+        left_out[cause], group[rows] = np.bincount(of_rows[of_rows >= 0], minlength=count), -1
     account = {"row_labels": frame.index, "labels": labels, "left_out": left_out, "unlabelled": unlabelled}
     return Groups.of(str(column), columns, group, count, unit="hours" * is_duration(times), **account)
 
@@ -147,28 +147,33 @@ def _by_row(data: Any, frame: pd.DataFrame, option: Any) -> Any:
 
 def _grouped(frame: pd.DataFrame, by: Sequence[Any], usable: Any) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Each row's group, or -1 where a label is missing, and the groups' labels in sorted order."""
-    group = np.where(usable, np.zeros(len(frame), np.int64), -1)
-    labels: dict[str, np.ndarray] = {}
+    group, labels = np.broadcast_to(np.where(usable, 0, -1), len(frame)), dict[str, np.ndarray]()
     for name in dict.fromkeys(by):
         own, distinct = factorize(column_of(frame, name))
-        combined = np.where((group < 0) | (own < 0), -1, group * len(distinct) + own)
-        all_occur = not labels and usable is True
-        group, pairs = (own, np.arange(len(distinct))) if all_occur else pd.factorize(combined, sort=True)
+        if not labels and usable is True:  # then all of them occur
+            group, pairs = own, np.arange(len(distinct))
+        else:
+            combined = np.where((group < 0) | (own < 0), -1, group * len(distinct) + own)
+            group, pairs = _ranks(combined)
         if len(pairs) and pairs[0] < 0:
             group, pairs = group - 1, pairs[1:]
         labels = {earlier: values[pairs // len(distinct)] for earlier, values in labels.items()}
         labels[str(name)] = storable(distinct)[pairs % max(len(distinct), 1)]
-    return group, labels
+    return group if labels else group.copy(), labels
 
 
 def factorize(labels: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    """Trials of a group mostly lie together, so only the first label of each run is looked up."""
     if not isinstance(labels.dtype, np.dtype) or labels.dtype == object:
         try:
             return pd.factorize(labels, sort=True)
         except TypeError:  # labels of mixed types may have no order but that of their appearance
             return pd.factorize(labels)
-    values = labels.to_numpy()
-    starts = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]]))
-    numbers, distinct = pd.factorize(labels.iloc[starts], sort=True)
+    numbers, distinct = _ranks(labels.to_numpy())
+    return numbers, pd.Index(distinct)
+
+
+def _ranks(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Trials of a group mostly lie together, so only the first label of each run is looked up."""
+    starts = np.flatnonzero(np.concatenate([[len(values) > 0], values[1:] != values[:-1]]))
+    numbers, distinct = pd.factorize(values[starts], sort=True)
     return np.repeat(numbers, np.diff(starts, append=len(values))), distinct

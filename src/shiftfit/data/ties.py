@@ -51,8 +51,11 @@ def without_zero_step(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def count_at_minimum(groups: Groups) -> np.ndarray:
-    exact = np.where(is_exact(groups.columns), groups.columns["value"], np.nan)
-    return groups.total(exact == groups.spread(groups.reduce(np.fmin, exact))).astype(int)
+    values, is_seen = groups.columns["value"], is_exact(groups.columns)
+    exact = values if is_seen.all() else np.where(is_seen, values, np.nan)
+    lowest = np.flatnonzero(exact == groups.spread(groups.reduce(np.fmin, exact)))
+    owners = np.searchsorted(groups.edges, lowest, "right") - 1
+    return np.bincount(owners, groups.counts[lowest], len(groups)).astype(int)
 
 
 def step_of(values: np.ndarray) -> float:

@@ -12,6 +12,7 @@ from shiftfit.distributions import bound
 from shiftfit.distributions.likelihoods import Likelihood
 from shiftfit.distributions.wrapped_prior import declared_prior
 from shiftfit.graphs import Ragged
+from shiftfit.vector.grouped import GroupedFunction
 
 # A prior is in another unit when all but this much of it is this many times too large, or too small.
 # Seconds for milliseconds is a factor of 1,000, and a mere misjudgement must not be refused.
@@ -33,9 +34,12 @@ class PriorChecks:
         ]
         pairs = [_pair(*edges[rv]) for rv in self._shifts]
         self._ranges = list(_ranges(model.root, likelihood))
-        values, is_seen = likelihood.values, (likelihood.event_limit < np.inf).mean() > 0.5
+        values, is_seen = (
+            likelihood.values,
+            2 * (likelihood.event_limit < np.inf).sum() > likelihood.values.size,
+        )
         facts = [values.ravel(), values.min(), values.max(), is_seen] if self._ranges else []
-        self._evaluate = graphs.GroupedFunction(placeholders, [*pairs, *facts])
+        self._evaluate = GroupedFunction(placeholders, [*pairs, *facts])
 
     def complaints(self, *columns: Ragged) -> np.ndarray:
         """A sentence or an empty string for each group of the columns, or for the model's own data."""
@@ -49,7 +53,9 @@ class PriorChecks:
                 wrong, what, size = low > _TOO_LARGE * largest, "the largest value is", largest
             else:
                 # Where most events are unseen, a scale may lie any way past the data.
-                wrong = is_seen & (low > _TOO_LARGE * np.where(values.sizes > _FEW, most - least, largest))
+                wrong = (is_seen > 0) & (
+                    low > _TOO_LARGE * np.where(values.sizes > _FEW, most - least, largest)
+                )
                 what, size = "the data's spread is", most - least
                 for row in np.flatnonzero(wrong | (high * _TOO_SMALL < size)):
                     size[row] = np.median(values[row]) - least[row]  # the median resists outliers

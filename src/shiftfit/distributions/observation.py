@@ -73,6 +73,14 @@ class Observation:
             kind = pt.switch(applies, number, kind)
         return kind
 
+    def of_kind(self, kind: int) -> "Observation":
+        """That of values which are all of one kind. Their term is the last."""
+        names = [name for name in ("right", "left", "interval_end") if getattr(self, name) is not None]
+        alone: dict[str, Any] = dict.fromkeys(names)
+        for name in names[kind - 1 : kind] if kind else ():
+            alone[name] = self.interval_end if name == "interval_end" else pt.as_tensor(1)
+        return replace(self, **alone)
+
     def terms(self, law: Law, value: Tensor) -> list[Tensor]:
         """The log likelihood of a value that was seen, and then under each kind of censoring that is present."""
         if self.resolution is None:

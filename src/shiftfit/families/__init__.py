@@ -2,6 +2,7 @@
 
 import pkgutil
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from typing import Any, Protocol, cast
 
@@ -38,6 +39,7 @@ def names() -> list[str]:
     return [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
 
 
+@cache
 def get(name: str) -> Family:
     if name not in names():
         raise ValueError(f'There is no family "{name}". Choose from: {", ".join(names())}.')

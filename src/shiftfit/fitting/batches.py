@@ -1,6 +1,5 @@
 """Running batches of groups on threads or on a user's executor."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import lru_cache
@@ -13,18 +12,16 @@ import numpy as np
 from shiftfit.results.writer import Fitted
 
 _MOST_IN_FLIGHT = 256  # batches on an executor: enough for a cluster, and no second copy of the table
-_OVERHEAD = 32  # what a group costs beside its values, in values
+_WORTH_SHARING = 6  # a job that is this many times smaller than a batch stays on one core
 
 
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def cut(groups: np.ndarray, sizes: np.ndarray, values_a_batch: int, cores: int = 1) -> list[np.ndarray]:
+def cut(
+    groups: np.ndarray, sizes: np.ndarray, overhead: int, values_a_batch: int, cores: int = 1
+) -> list[np.ndarray]:
     """Batches of neighbouring groups, with about as much work in each, and as many for each core."""
-    costs = np.cumsum(sizes[groups] + _OVERHEAD)
+    costs = np.cumsum(sizes[groups] + overhead)
     count = min(-(-int(costs[-1]) // values_a_batch), len(groups)) if len(groups) else 0
-    count += -count % cores if count > 1 else 0
+    count += -count % cores if count and costs[-1] > values_a_batch / _WORTH_SHARING else 0
     ends = np.searchsorted(costs, costs[-1:] * np.arange(1, count) / count, "right") if count else []
     return [batch for batch in np.split(groups, ends) if len(batch)]
 

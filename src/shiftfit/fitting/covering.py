@@ -1,5 +1,6 @@
 """The charts that cover one group's posterior, and whether draws that were made without them do."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import xarray as xr
 
 from shiftfit.compiled.objective import Batch, Objective
 from shiftfit.distributions import likelihoods, prior_shapes
-from shiftfit.fitting import possible_starts, starts
+from shiftfit.fitting import possible_starts, starts, verifying
 from shiftfit.solvers import atlas, mixture, peaks, quadrature
 from shiftfit.solvers.chart import Chart, Improper
 from shiftfit.solvers.contaminated_atlas import charts_by_stretch
@@ -16,19 +17,41 @@ from shiftfit.solvers.contaminated_atlas import charts_by_stretch
 _WORTH_A_VISIT = np.log(100)  # a peak with a hundredth of the highest one's mass
 _TOO_LOW = 10.0  # in log density, whatever its width, which is misjudged at a kink
 _UNEVEN = 16  # times the mean weight; under a chart that fits, the heaviest point has 2 to 8
+# Condensed values must give the density to within the last of these, at points that are not the second far down.
+_POINTS_TO_VERIFY, _NEGLIGIBLE, _ENOUGH = 8, 10.0, 1e-5
 _OUT_OF_RANGE, _SHARE_OUT, _POINTS_A_CHART = 1e100, 0.05, 1024
 
 
-def charts(batch: Batch) -> list[Chart] | Improper:
-    """Empty if none could be made."""
-    possible_starts.move_inside(batch)
-    problem, axis = batch.problem(), batch.objective.contaminated_axis
+def charts(batch: Batch) -> Iterator[tuple[Batch, list[Chart] | Improper]]:
+    """Each group as a batch of its own, condensed if that is exact, and its charts: none if none could be made."""
+    possible_starts.move_inside(batch := batch.condensed())
+    objective, others = batch.objective, starts.others(batch)
+    is_plain = not objective.is_rough and objective.contaminated_axis is None
+    summits = atlas.highest_peaks(batch.problem(), others) if is_plain else others
+    are_condensed = set(batch.condensed_groups.tolist())
+    for group in range(len(others)):
+        found = _charts(one := batch.one(group), summits[group])
+        if group in are_condensed and not _is_exact(one, found):
+            found = _charts(one := one.exact(), atlas.highest_peaks(one.problem(), others[[group]])[0])
+        yield one, found
+
+
+def _is_exact(batch: Batch, found: list[Chart] | Improper) -> bool:
+    if isinstance(found, Improper) or not found:
+        return False
+    points, logs = quadrature.weighted_points(batch.problem(), found, _POINTS_TO_VERIFY)
+    return not len(verifying.restore_where_off(batch, points[None, logs > logs.max() - _NEGLIGIBLE], _ENOUGH))
+
+
+def _charts(batch: Batch, summits: np.ndarray) -> list[Chart] | Improper:
+    """With contaminants, `summits` are only starts."""
+    problem, axis = batch.problem(for_points=True), batch.objective.contaminated_axis
     if batch.objective.is_rough:
         return _by_mixture(batch, [])
     if axis is None:
-        found = atlas.find_atlas(problem, starts.others(batch))
+        found = atlas.find_atlas(problem, summits)
     else:
-        found = charts_by_stretch(problem, axis, batch.event_limits()[0], starts.others(batch))
+        found = charts_by_stretch(problem, axis, batch.event_limits()[0], summits[None])
     if isinstance(found, Improper) and not _can_be_improper(batch, found):
         found = _by_mixture(batch, [])
     is_doubtful = (
@@ -42,14 +65,14 @@ def charts(batch: Batch) -> list[Chart] | Improper:
 def has_several_peaks(batch: Batch) -> bool:
     """One chart may cover them all well enough for a lattice, but a chain still crosses between them too seldom."""
     is_suspect = bool(batch.objective.uneven_priors)
-    return is_suspect and len(atlas.highest_peaks(batch.problem(), starts.others(batch))) > 1
+    return is_suspect and len(atlas.highest_peaks(batch.problem(), starts.others(batch))[0]) > 1
 
 
 def integrate(
     batch: Batch, order: int, charts: list[Chart], quantities: Any, fewest: int, tolerance: float
 ) -> tuple[list[Chart], quadrature.Integral]:
     """`quadrature.integrate` on the kernel of this order, and on other charts if these fall short."""
-    problem, settings = batch.problem(order), (quantities, fewest, tolerance)
+    problem, settings = batch.problem(order, for_points=True), (quantities, fewest, tolerance)
     integral = quadrature.integrate(problem, charts, *settings)
     # A very heavy point shows a region that the charts neglect, and then the error is not to be believed.
     is_uneven = integral.log_weights.max() - integral.log_evidence > np.log(_UNEVEN * len(charts))
@@ -63,7 +86,9 @@ def integrate(
 def _by_mixture(batch: Batch, charts: list[Chart]) -> list[Chart]:
     if batch.objective.size > mixture.MOST_PARAMETERS:
         return []
-    return mixture.fit(problem := batch.problem(), charts, atlas.highest_peaks(problem, starts.others(batch)))
+    return mixture.fit(
+        problem := batch.problem(for_points=True), charts, *atlas.highest_peaks(problem, starts.others(batch))
+    )
 
 
 def _out_of_range(batch: Batch, charts: Any) -> Improper | None:
@@ -78,7 +103,7 @@ def _can_be_improper(batch: Batch, seen: Improper) -> bool:
     objective, parameter = batch.objective, batch.parameters[0, seen.parameter]
     shrinks = not seen.upwards and (parameter["bounded"] or parameter["positive"])
     if shrinks and any(each.observation.resolution is None for each in objective.likelihoods):
-        limits = batch.first_events()
+        limits = batch.first_events().values
         if len(objective.likelihoods) > 1 or len(np.unique(limits)) < len(limits):
             return True
     # Where a line touches two values at once, the density rises along a gap although the mass does not.

@@ -91,7 +91,7 @@ def _solve(groups: Groups, declaration: Declaration, run: Run, has_strays: np.nd
             if part == "estimates" and run.method == "map":
                 share[is_fitted, 1] = np.nan  # like any fixed value, it has no standard error
             plain[part]["contaminants"] = share
-        solving.put(
+        writer.put(
             solved.fitted, clean, {p: {n: a[clean] for n, a in each.items()} for p, each in plain.items()}
         )
     return solved

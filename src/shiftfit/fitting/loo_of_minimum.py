@@ -21,7 +21,7 @@ from shiftfit.distributions import bound, likelihoods
 from shiftfit.distributions.likelihoods import Likelihood
 from shiftfit.fitting import covering
 from shiftfit.results import cells
-from shiftfit.solvers import quadrature
+from shiftfit.solvers import lattice, quadrature
 from shiftfit.solvers.chart import Improper
 
 _DRAWS = 400  # for importance sampling over the other parameters, which one value moves little
@@ -29,33 +29,48 @@ _NODES_BELOW, _NODES_BETWEEN = 16, 6  # of Gauss's rule: below the minimum, and 
 _SDS_BELOW, _SDS_ABOVE = 6, 1e3  # how far the rule reaches, in posterior sds of the shift
 
 
-def by_evidence(batch: Batch, order: int, log_evidence: float | None = None) -> dict[str, np.ndarray]:
-    """For one shift: the evidence with the minimum over that without it, under the same priors."""
+def by_evidence(batch: Batch, order: int, log_evidences: np.ndarray | None = None) -> dict[str, np.ndarray]:
+    """For one shift: each group's evidence with its minimum over that without it, under the same priors.
+
+    A group whose evidence is given as NaN is passed over.
+    """
     shift, objective = batch.objective.scalar_shift, batch.objective
-    if shift is None or not bound.is_bounded(shift.rv) or objective.size > quadrature.MOST_DIMENSIONS:
+    if shift is None or not bound.is_bounded(shift.rv) or objective.size > lattice.MOST_DIMENSIONS:
         return {}
-    limits = batch.first_events()
-    first, second, third = np.append(limits, [np.inf] * 3)[:3]
-    if not first < second < np.inf:  # a tie leaves the bound where it was
-        return {"elpd_of_minimum": np.array([np.nan])}
-    without = batch.take([0])
-    gap = without.parameters[0, shift.place.start]
+    limits, ranks = batch.first_events(), np.arange(3)[:, None]
+    elpd, padded = np.full(len(limits), np.nan), np.append(limits.values, np.inf)
+    earliest = padded[np.where(ranks < limits.sizes, limits.edges[:-1] + ranks, -1)]
+    is_alone = (earliest[0] < earliest[1]) & (earliest[1] < np.inf)  # a tie leaves the bound where it was
+    if not len(
+        groups := np.flatnonzero(is_alone if log_evidences is None else is_alone & ~np.isnan(log_evidences))
+    ):
+        return {"elpd_of_minimum": elpd}
+    without, (first, second, third) = batch.take(groups), earliest[:, groups]
+    gap, margin = without.parameters[:, shift.place.start], np.zeros(len(groups))
     gap["anchor"], gap["cutoff"], gap["high"] = second, first, gap["high"] + (second - first)
     # Without the minimum the next values may tie. Staying below their step of rounding keeps that proper.
-    tied = second == third and objective.likelihoods[0].observation.resolution is None
-    margin = ties.step_of(limits) / 2 if tied else 0.0
-    gap["low"] = max(gap["clearance"] + (second - first), margin)
+    for tied in (
+        np.flatnonzero(second == third) if objective.likelihoods[0].observation.resolution is None else ()
+    ):
+        margin[tied] = ties.step_of(limits[groups[tied]]) / 2
+    gap["low"] = np.maximum(gap["clearance"] + (second - first), margin)
     # Beyond an isolated minimum the peak is near the second value; the search goes down from there if not.
-    gap["start"] = gap["low"] + min(gap["start"], (gap["high"] - gap["low"]) / 2)
-    with_it = _log_evidence(batch, order) if log_evidence is None else log_evidence
-    return {"elpd_of_minimum": np.array([with_it - _log_evidence(without, order)])}
+    gap["start"] = gap["low"] + np.minimum(gap["start"], (gap["high"] - gap["low"]) / 2)
+    with_it = _log_evidences(batch.take(groups), order) if log_evidences is None else log_evidences[groups]
+    elpd[groups] = np.subtract(with_it, _log_evidences(without, order))
+    return {"elpd_of_minimum": elpd}
 
 
-def _log_evidence(batch: Batch, order: int) -> float:
-    """Infinite if the posterior is improper: without the minimum, nothing would have predicted it."""
-    if isinstance(atlas := covering.charts(batch), Improper):
-        return np.inf
-    return quadrature.log_evidence(batch.problem(order), atlas) if atlas else np.nan
+def _log_evidences(batch: Batch, order: int) -> list[float]:
+    """Infinite if a posterior is improper: without the minimum, nothing would have predicted it."""
+    return [
+        np.inf
+        if isinstance(atlas, Improper)
+        else quadrature.log_evidence(one.problem(order, True), atlas)
+        if atlas
+        else np.nan
+        for one, atlas in covering.charts(batch)
+    ]
 
 
 def by_integration(model: pm.Model, likelihood: Likelihood, posterior: xr.Dataset) -> tuple[np.ndarray, ...]:

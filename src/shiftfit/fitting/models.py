@@ -30,7 +30,7 @@ from shiftfit.interrupts import interruptible, keeping
 from shiftfit.messages import SamplingWarning, warn
 from shiftfit.results import cells, writer
 from shiftfit.results.parts import part_name
-from shiftfit.solvers import quadrature
+from shiftfit.solvers import lattice
 
 _MOST_FOR_A_MODE = 2000  # parameters, as the Hessian is dense
 
@@ -75,7 +75,7 @@ def sample(model: pm.Model | None = None, **options: Any) -> xr.DataTree:
     statuses.check_suits(model, sum(sizes) if prepared else 0, "nuts")
 
     small = all(rv.dtype.startswith("float") for rv in model.free_RVs)
-    small &= sum(sizes) <= quadrature.MOST_DIMENSIONS and bool(prepared)
+    small &= sum(sizes) <= lattice.MOST_DIMENSIONS and bool(prepared)
     charted = _charted(model, options) if small and not pymc_sampler.is_asked_for(options) else None
     if charted is not None:
         (tree, diagnostics, mode), sampler = charted, posteriors.sampler_name()

@@ -5,7 +5,7 @@ import numpy as np
 from shiftfit.compiled import constraints
 from shiftfit.compiled.objective import Batch, has_flat_priors
 from shiftfit.distributions import bound, prior_shapes
-from shiftfit.fitting import possible_starts, regions, starts
+from shiftfit.fitting import possible_starts, regions, starts, verifying
 from shiftfit.graphs import Ragged
 from shiftfit.results.writer import Arrays, Fitted
 from shiftfit.solvers import contaminated_mode, highest, mode
@@ -33,13 +33,16 @@ _STEP = 1e-4  # in standard errors, for the slope of a derived quantity
 def modes(
     batch: Batch, with_intervals: bool = False, single_peak: bool = False, with_cells: bool = False
 ) -> Fitted:
-    objective = batch.objective
+    objective, batch = batch.objective, batch.condensed()
     plain = objective.scalar_shift and set(objective.likelihoods[0].observation.present()) <= {
         "right",
         "count",
     }
     effort = mode.SCAN_LIKELIHOOD if plain and has_flat_priors(objective.model) else mode.SCAN
-    status, point, root, on_kink, _ = search(batch, mode.SINGLE_PEAK if single_peak else effort)
+    found = search(batch, effort := mode.SINGLE_PEAK if single_peak else effort)
+    if len(off := verifying.restore_where_off(batch, found.point[:, None])):
+        found.put(off, search(batch.take(off), effort), np.ones(len(off), bool))
+    status, point, root, on_kink, _ = found
     if objective.likelihoods and (status == mode.AT_MINIMUM).any():
         # With nothing left beside the minimum, the density grows without limit as the scale shrinks.
         limits = batch.event_limits()
@@ -84,7 +87,10 @@ def search(batch: Batch, effort: int) -> mode.Modes:
     if (axis := batch.objective.contaminated_axis) is not None:
         limits = batch.event_limits().sorted()
         return contaminated_mode.find_modes(problem, axis, limits.values, limits.edges, others)
-    found = highest.improve(problem, mode.find_modes(problem, effort), others, batch.objective.is_rough)
+    is_smooth = others is None and not batch.objective.likelihoods[0].observation.present().keys() - {"count"}
+    found = highest.improve(
+        problem, mode.find_modes(problem, effort, is_smooth), others, batch.objective.is_rough
+    )
     if others is not None and not prior_shapes.are_proper(batch.objective.model):
         highest.unmask_runaways(problem, found)
     return found

@@ -1,5 +1,6 @@
-"""The posterior of one group, by quadrature or by NUTS in the same chart."""
+"""The posterior of each group, by quadrature or by NUTS in the same chart."""
 
+from collections.abc import Sequence
 from math import prod
 from typing import Any
 
@@ -10,7 +11,7 @@ from shiftfit._compat import nutpie
 from shiftfit._compat.pymc import copy_model
 from shiftfit.compiled.objective import Batch, Objective
 from shiftfit.fitting import covering, loo_of_minimum, pymc_sampler, sampling_options, statuses
-from shiftfit.results.writer import Arrays, Fitted
+from shiftfit.results.writer import Arrays, Fitted, put
 from shiftfit.solvers import mixture, nuts, quadrature
 from shiftfit.solvers.chart import Chart, Improper
 
@@ -26,14 +27,25 @@ def load(objective: Objective, method: str) -> None:
     """Compile or load the kernels that a method calls, before a clock or the threads start."""
     for order in {"map": [2], "quadrature": [2, 0], "nuts": [2, 1]}[method]:
         objective.kernels.address(order)
+    if method != "map":
+        objective.kernels.for_points()
 
 
 def sampler_name() -> str:
     return "charted nutpie" if nutpie.is_as_expected() else "pm.sample, pymc"
 
 
-def quadrature_posterior(batch: Batch, seed: Any, chains: int, draws: int) -> Fitted:
-    if isinstance(atlas := covering.charts(batch), Improper) or not atlas:
+def by_quadrature(batch: Batch, seeds: Sequence[Any], chains: int, draws: int) -> Fitted:
+    fitted = statuses.invalid([""] * len(seeds))
+    for group, (one, atlas) in enumerate(covering.charts(batch)):
+        put(fitted, slice(group, group + 1), _integrated(one, atlas, seeds[group], chains, draws))
+    if "posterior" in fitted:
+        fitted["diagnostics"] |= loo_of_minimum.by_evidence(batch, 0, fitted["diagnostics"]["log_evidence"])
+    return fitted
+
+
+def _integrated(batch: Batch, atlas: list[Chart] | Improper, seed: Any, chains: int, draws: int) -> Fitted:
+    if isinstance(atlas, Improper) or not atlas:
         return statuses.uncharted(batch.objective.model, bool(atlas))
     problem, shapes = batch.problem(order=0), {}
 
@@ -48,22 +60,22 @@ def quadrature_posterior(batch: Batch, seed: Any, chains: int, draws: int) -> Fi
         f"Quadrature's error is still {integral.error:.2g} posterior sds. Try tighter priors, or NUTS."
     )
     diagnostics = statuses.verdict("" if integral.error <= quadrature.TOLERANCE else complaint)
-    rows = iter(integral.statistics)
-    estimates = {n: np.stack([next(rows) for _ in np.ndindex(shape)], axis=1) for n, shape in shapes.items()}
-    fitted = {
-        "diagnostics": diagnostics | {"log_evidence": np.array([integral.log_evidence])},
-        "estimates": {name: each.reshape(1, -1, *shapes[name]) for name, each in estimates.items()},
-    }
+    fitted, rows = (
+        {"diagnostics": diagnostics | {"log_evidence": np.array([integral.log_evidence])}, "estimates": {}},
+        integral.statistics,
+    )
+    for name, shape in shapes.items():
+        fitted["estimates"][name], rows = rows[: prod(shape)].T.reshape(1, -1, *shape), rows[prod(shape) :]
     if draws:
         points = quadrature.independent_draws(problem, atlas, integral, chains * draws, seed)
         fitted["posterior"] = _as_chains(batch, points.reshape(chains, draws, -1))
-        fitted["diagnostics"] |= loo_of_minimum.by_evidence(batch, 0, integral.log_evidence)
     return fitted
 
 
 def nuts_posterior(batch: Batch, seed: np.random.SeedSequence, **options: Any) -> Fitted:
     """The options are those of `nutpie.sample`."""
-    if isinstance(atlas := covering.charts(batch), Improper) or not atlas:
+    [(batch, atlas)] = covering.charts(batch)
+    if isinstance(atlas, Improper) or not atlas:
         return statuses.uncharted(batch.objective.model, bool(atlas))
     number, shape = int(seed.generate_state(1)[0]), (options["chains"], options["draws"])
     has_peaks = len(atlas) > 1 or covering.has_several_peaks(batch)
@@ -98,7 +110,7 @@ def _from_lattice(batch: Batch, atlas: list[Chart], shape: tuple[int, int], seed
     atlas, integral = covering.integrate(batch, 1, atlas, np.transpose, fewest, _FOR_DRAWS)
     if not integral.error <= _FOR_DRAWS:
         return None
-    points = quadrature.independent_draws(batch.problem(1), atlas, integral, prod(shape), seed)
+    points = quadrature.independent_draws(batch.problem(1, True), atlas, integral, prod(shape), seed)
     statuses.add_reason(diagnostics := statuses.verdict(""), 0, FROM_LATTICE)
     return {
         "diagnostics": diagnostics | {"divergences": np.array([0])},

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shiftfit import waits
+from shiftfit._compat.numba import expect_much_work
 from shiftfit.compiled.compiled_declaration import CompiledDeclaration
 from shiftfit.compiled.objective import Batch, has_flat_priors
+from shiftfit.cores import available_cores
 from shiftfit.data import checks, ties
 from shiftfit.data.groups import Groups
 from shiftfit.declarations.choosing import Declaration
@@ -17,8 +19,11 @@ from shiftfit.distributions import prior_shapes
 from shiftfit.fitting import batches, modes, posteriors, statuses
 from shiftfit.graphs import Ragged
 from shiftfit.results import writer
+from shiftfit.results.writer import put
 
-_VALUES_A_BATCH = {"map": 50_000, "quadrature": 1000, "nuts": 1}  # each takes some tens of milliseconds
+# In values: what a group costs beside its own, and what takes some tens of milliseconds.
+_SIZES = {"map": (32, 100_000), "quadrature": (2000, 60_000), "nuts": (1, 1)}
+_MANY_GROUPS = {"map": 100, "quadrature": 8, "nuts": 8}  # which would take some seconds uncompiled
 _FOR_A_BOUND = "For a lower bound on life, fix the shape or give it a proper prior."
 
 
@@ -65,24 +70,30 @@ class _Job:
         for rows, batch in self.compiled.batches(columns):
             if not isinstance(batch, Batch):
                 put(fitted, rows, statuses.invalid(batch))
-            elif self.run.method == "map" and len(rows) == len(members):
-                return modes.modes(batch, self.run.with_intervals, self.compiled.has_single_peak)
-            elif self.run.method == "map":
-                put(fitted, rows, modes.modes(batch, self.run.with_intervals, self.compiled.has_single_peak))
+            elif len(rows) == len(members):
+                return self._fit(batch, members)
             else:
-                for i, row in enumerate(rows):
-                    put(fitted, [row], self._posterior(batch.take([i]), int(members[row])))
+                put(fitted, rows, self._fit(batch, members[rows]))
         return fitted
 
-    def _posterior(self, batch: Batch, group: int) -> writer.Fitted:
-        seed, options = np.random.SeedSequence(self.run.entropy, spawn_key=(group,)), self.run.options
-        if self.run.method == "nuts":
-            return posteriors.nuts_posterior(batch, seed, **options)
-        return posteriors.quadrature_posterior(batch, seed, options["chains"], options["draws"])
+    def _fit(self, batch: Batch, groups: np.ndarray) -> writer.Fitted:
+        if self.run.method == "map":
+            return modes.modes(batch, self.run.with_intervals, self.compiled.has_single_peak)
+        seeds = [np.random.SeedSequence(self.run.entropy, spawn_key=(group,)) for group in groups.tolist()]
+        if self.run.method == "quadrature":
+            return posteriors.by_quadrature(
+                batch, seeds, self.run.options["chains"], self.run.options["draws"]
+            )
+        fitted = statuses.invalid([""] * len(groups))
+        for row, seed in enumerate(seeds):
+            put(fitted, [row], posteriors.nuts_posterior(batch.one(row), seed, **self.run.options))
+        return fitted
 
 
 def solve(groups: Groups, declaration: Declaration, run: Run, wanted: Any = True) -> Solved:
     """Groups that are not `wanted` are left as they would be if they were invalid."""
+    if len(groups) >= _MANY_GROUPS[run.method]:
+        expect_much_work()
     names = list(ties.without_zero_step(groups.columns))
     for_survivors = None
     if isinstance(declaration, FromPriors) and not groups.events.all():
@@ -108,11 +119,11 @@ def solve(groups: Groups, declaration: Declaration, run: Run, wanted: Any = True
     if len(tied := np.flatnonzero(sound & (steps > 0))):
         work.append((CompiledDeclaration(declaration, groups, tied[0], [*names, "resolution"]), tied))
 
-    cores, fitted = run.options.get("cores", batches.available_cores()), statuses.invalid(reasons)
+    cores, fitted = run.options.get("cores", available_cores()), statuses.invalid(reasons)
     in_job = replace(run, executor=None, options=run.options | {"cores": cores if len(groups) == 1 else 1})
     with waits.progress("Fitting groups", int(sound.sum()), run.progressbar) as advance:
         for each, members in work:
-            if planned := batches.cut(members, groups.sizes, _VALUES_A_BATCH[run.method], cores):
+            if planned := batches.cut(members, groups.sizes, *_SIZES[run.method], cores):
                 posteriors.load(each.example.objective, run.method)
             columns = ((some, each.columns(groups, some)) for some in planned)
             for done, some in batches.run(
@@ -125,17 +136,6 @@ def solve(groups: Groups, declaration: Declaration, run: Run, wanted: Any = True
     return Solved(given, stated, groups, fitted, compiled)
 
 
-def put(whole: writer.Fitted, groups: Any, some: writer.Fitted) -> None:
-    """Fill in some groups. What a group never receives stays NaN, or 0 where there is no NaN."""
-    count = len(whole["diagnostics"]["status"])
-    for part, arrays in some.items():
-        for name, array in arrays.items():
-            if name not in whole.setdefault(part, {}):
-                blank = {"f": np.nan, "O": ""}.get(array.dtype.kind, 0)
-                whole[part][name] = np.full((count, *array.shape[1:]), blank, array.dtype)
-            whole[part][name][groups, *map(slice, array.shape[1:])] = array
-
-
 def _screened(groups: Groups, declaration: Declaration, names: list[str]) -> tuple[Groups, Any, np.ndarray]:
     """The groups with what the declaration says of their values, and why each cannot be fitted, if so."""
     reasons, is_built_in = checks.complaints(groups), isinstance(declaration, FromPriors)
@@ -146,7 +146,7 @@ def _screened(groups: Groups, declaration: Declaration, names: list[str]) -> tup
         checks.refuse(reasons)
     compiled = CompiledDeclaration(declaration, groups, np.argmax(reasons == ""), names)
     if compiled.example.own_columns:
-        sound = batches.cut(np.flatnonzero(reasons == ""), groups.sizes, _VALUES_A_BATCH["map"])
+        sound = batches.cut(np.flatnonzero(reasons == ""), groups.sizes, *_SIZES["map"])
         groups = compiled.described(groups, sound)
         reasons = np.where(reasons == "", checks.complaints(groups), reasons)
     if has_flat_priors(compiled.example.model):

@@ -14,11 +14,11 @@ from shiftfit.graphs.evaluating import (
     NumpyFunction,
     batched_function,
     evaluate,
+    folded,
     in_double_precision,
     shape_of,
 )
 from shiftfit.graphs.fingerprints import fingerprint, is_self_contained
-from shiftfit.graphs.grouped import FunctionOfDraws, GroupedFunction
 from shiftfit.graphs.inverting import Inverse, invert
 from shiftfit.graphs.priors import default_transform, is_flat, limits, prior_cdf
 from shiftfit.graphs.probing import Probe

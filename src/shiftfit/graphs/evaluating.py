@@ -27,13 +27,9 @@ _one_at_a_time = threading.RLock()  # an op with an inner graph keeps its state 
 
 
 class NumpyFunction:
-    """Call it with an array for each input. Shared variables are read at each call.
+    """Call it with an array for each input. Shared variables are read at each call."""
 
-    Without `copies` an output may be an input or a constant itself, and must not be changed.
-    """
-
-    def __init__(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], copies: bool = True) -> None:
-        self._copies = copies or None
+    def __init__(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
         roots = [v for v in ancestors(outputs, blockers=inputs) if v.owner is None and v not in inputs]
         if missing := [v for v in roots if not isinstance(v, Constant | SharedVariable)]:
             raise ValueError(f"The graph needs a value for {missing[0]}.")
@@ -59,10 +55,10 @@ class NumpyFunction:
         with np.errstate(all="ignore"):  # masked branches are evaluated too
             for (ufunc, node, arguments), spent in zip(self._steps, self._spent, strict=True):
                 given = [values[slot] for slot in arguments]
-                values += [np.asarray(ufunc(*given))] if ufunc else perform(node, given)
+                values += [np.asarray(ufunc(*given))] if ufunc else _perform(node, given)
                 for slot in spent:
                     values[slot] = None
-        return [np.array(values[slot], copy=self._copies) for slot in self._outputs]
+        return [np.array(values[slot]) for slot in self._outputs]
 
 
 @contextmanager
@@ -118,7 +114,7 @@ def _ufunc(node: Any) -> Any:
     return (lambda *given: function(*map(np.float64, given)).astype(dtype)) if "float" in dtype else None
 
 
-def perform(node: Any, inputs: list[Any]) -> list[Any]:
+def _perform(node: Any, inputs: list[Any]) -> list[Any]:
     storage: list[list[Any]] = [[None] for _ in node.outputs]
     if hasattr(node.op, "fgraph") or hasattr(node.op, "core_op") or type(node.op).__name__ == "IfElse":
         held = {variable: [value] for variable, value in zip(node.inputs, inputs, strict=True)}

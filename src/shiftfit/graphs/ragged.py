@@ -1,8 +1,16 @@
 """Vectors of different lengths, end to end."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+
+
+class Views(NamedTuple):
+    """Some of those vectors, any number of times over, without a copy."""
+
+    values: np.ndarray
+    sizes: np.ndarray
+    spans: tuple[np.ndarray, np.ndarray]
 
 
 class Ragged:
@@ -13,13 +21,21 @@ class Ragged:
     @classmethod
     def of(cls, rows: "np.ndarray | Ragged") -> "Ragged":
         """From an array with a row for each group."""
-        return rows if isinstance(rows, Ragged) else cls(rows.ravel(), np.full(len(rows), rows[0].size))
+        return (
+            rows
+            if isinstance(rows, Ragged)
+            else cls(rows.ravel(), np.full(len(rows), size := rows[0].size), np.arange(len(rows) + 1) * size)
+        )
 
     def __len__(self) -> int:
         return len(self.sizes)
 
     def __getitem__(self, group: int) -> np.ndarray:
         return self.values[self.edges[group] : self.edges[group + 1]]
+
+    @property
+    def spans(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.edges[:-1], self.edges[1:]
 
     def positions(self, groups: Any) -> slice | np.ndarray:
         """Of the values of some groups."""
@@ -31,6 +47,9 @@ class Ragged:
 
     def take(self, groups: Any) -> "Ragged":
         return Ragged(self.values[self.positions(groups)], self.sizes[groups])
+
+    def views(self, groups: np.ndarray) -> "Views":
+        return Views(self.values, self.sizes[groups], (self.edges[groups], self.edges[groups + 1]))
 
     def reduce(self, ufunc: np.ufunc, dtype: Any = float) -> np.ndarray:
         """One number a group. It is 0 for an empty group, unless the function has an identity of its own."""

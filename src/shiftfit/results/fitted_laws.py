@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from shiftfit.data.groups import Groups
 from shiftfit.distributions.law import Law
 from shiftfit.distributions.observation import Observation
 from shiftfit.results.reader import Result
+from shiftfit.vector.over_groups import OverGroups
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -27,7 +28,7 @@ _QUANTITIES: dict[str, Callable[[Law, Observation, Tensor], Tensor]] = {
     "hazard": lambda law, _, at: pt.exp(law.log_density(at) - law.log_survival(at)),
     "quantile": lambda law, _, at: law.quantile(at),
 }
-_VALUES_AT_ONCE = 30_000  # so that each step of a formula stays in the processor's cache
+_WORTH_COMPILING = 30_000  # values
 _MOST_WINDOWS = 16  # of trimming, in one cell's curve; evenly spaced ones stand for the rest
 _GRID, _LOG_ODDS = 150, 14  # points at which a mixture's CDF is inverted, out to one in a million
 
@@ -38,45 +39,86 @@ def evaluate(family: str, quantity: str, at: Any, parameters: Arrays, details: A
     `details` are fields of `Observation`. Without them, and without ``contaminants`` among the parameters,
     the log likelihood is the family's log density. The quantile is always the family's own.
     """
-    fields = dict(details or {})
-    if "contaminants" in parameters and "floor" in fields:
-        fields["share"] = parameters["contaminants"]
-    own = [parameters[name] for name in families.get(family).LABELS]
-    arrays = [np.asarray(each, dtype=float) for each in (at, *own, *fields.values())]
-    function = _function(family, quantity, tuple(fields))
+    own = _as_inputs(family, parameters, details := details or {})
+    arrays = [np.asarray(each, dtype=float) for each in (at, *details.values(), *own.values())]
+    function = _function(family, quantity, tuple(details), "share" in own)
     shape = np.broadcast_shapes(*(each.shape for each in arrays))
     [values] = function(*(np.broadcast_to(each, shape).ravel() for each in arrays))
     # The edges of the support are masks, which would turn a missing estimate into a number.
-    return np.where(np.isnan(sum(own)), np.nan, values.reshape(shape))
+    return np.where(np.isnan(sum(own.values())), np.nan, values.reshape(shape))
 
 
 def of_each_value(
     family: str, quantity: str, groups: Groups, parameters: Arrays, at: Any = None
 ) -> np.ndarray:
     """Under its own group's parameters, and as it was observed: at the value itself, or `at` a time for each."""
-    details, group = dict(groups.columns), groups.spread(np.arange(len(groups)))
-    at, results = details.pop("value") if at is None else at, np.full(len(group), np.nan)
-    is_rounded = details.get("resolution", 0.0) > 0
-    is_fitted = np.isfinite(sum(parameters.values()))[group]
-    for rounded in (False, True):
-        names = [name for name in details if name != "value" and (rounded or name != "resolution")]
-        positions = np.flatnonzero(is_fitted & (is_rounded == rounded))
-        for begin in range(0, len(positions), _VALUES_AT_ONCE):
-            rows = positions[begin : begin + _VALUES_AT_ONCE]
-            own = {name: each[group[rows]] for name, each in parameters.items()}
-            results[rows] = evaluate(
-                family, quantity, at[rows], own, {name: details[name][rows] for name in names}
-            )
+    details = {
+        name: column for name, column in ties.without_zero_step(groups.columns).items() if name != "value"
+    }
+    at, own = groups.columns["value"] if at is None else at, _as_inputs(family, parameters, details)
+    if len(at) < _WORTH_COMPILING:
+        results = evaluate(
+            family, quantity, at, {n: groups.spread(each) for n, each in parameters.items()}, details
+        )
+    else:
+        function = _compiled(family, quantity, tuple(details), "share" in own, over_draws=False)
+        results = function(*map(groups.ragged, (at, *details.values())), *own.values())[0].values
+    if not (is_fitted := np.isfinite(sum(parameters.values()))).all():
+        results[groups.spread(~is_fitted)] = np.nan
     return results
+
+
+def at_each_draw(family: str, columns: Arrays, cells: np.ndarray, draws: Arrays) -> np.ndarray:
+    """The log likelihood of some values, as (value, draw). `draws` has each parameter as (cell, draw)."""
+    own, details = _as_inputs(family, draws, columns), tuple(name for name in columns if name != "value")
+    function = _compiled(family, "log_likelihood", details, "share" in own, over_draws=True)
+    views = (graphs.Ragged.of(each).views(cells) for each in own.values())
+    return function(*(columns[name] for name in ("value", *details)), *views)[0].values.reshape(
+        len(cells), -1
+    )
+
+
+def _as_inputs(family: str, parameters: Arrays, details: Arrays) -> dict[str, np.ndarray]:
+    share = (
+        {"share": parameters["contaminants"]} if "contaminants" in parameters and "floor" in details else {}
+    )
+    return {name: parameters[name] for name in families.get(family).LABELS} | share
+
+
+def _graph(
+    name: str, quantity: str, details: tuple[str, ...], has_share: bool, ranks: tuple[int, int]
+) -> Any:
+    """The inputs and the output. The first rank is that of the time and its details, the second of the parameters."""
+    family = families.get(name)
+    observed = [pt.tensor(dtype="float64", shape=(None,) * ranks[0]) for _ in range(1 + len(details))]
+    own = [
+        pt.tensor(dtype="float64", shape=(None,) * ranks[1]) for _ in range(len(family.LABELS) + has_share)
+    ]
+    *parameters, shift = own[: len(family.LABELS)]
+    observation = Observation(
+        share=own[-1] if has_share else None, **dict(zip(details, observed[1:], strict=True))
+    )
+    of = partial(_QUANTITIES[quantity], Law(family, parameters, shift))
+    output = of(observation, observed[0])
+    if observation.resolution is not None:  # it is 0 for values that were not rounded
+        output = pt.switch(
+            observation.resolution > 0, output, of(replace(observation, resolution=None), observed[0])
+        )
+    return [*observed, *own], [output]
 
 
 @cache
 @graphs.in_double_precision()
-def _function(name: str, quantity: str, present: tuple[str, ...]) -> graphs.NumpyFunction:
-    family = families.get(name)
-    at, own, fields = pt.dvector(), [pt.dvector() for _ in family.LABELS], {f: pt.dvector() for f in present}
-    output = _QUANTITIES[quantity](Law(family, own[:-1], own[-1]), Observation(**fields), at)
-    return graphs.NumpyFunction([at, *own, *fields.values()], [output])
+def _function(name: str, quantity: str, details: tuple[str, ...], has_share: bool) -> graphs.NumpyFunction:
+    return graphs.NumpyFunction(*_graph(name, quantity, details, has_share, (1, 1)))
+
+
+@cache
+@graphs.in_double_precision()
+def _compiled(
+    name: str, quantity: str, details: tuple[str, ...], has_share: bool, over_draws: bool
+) -> OverGroups:
+    return OverGroups(*_graph(name, quantity, details, has_share, (0, 1) if over_draws else (1, 0)))
 
 
 @dataclass(frozen=True)
@@ -97,10 +139,6 @@ class Cell:
     def thinned(self, most: int) -> "Cell":
         kept = {name: draws[:: -(-len(draws) // most)] for name, draws in self.parameters.items()}
         return replace(self, parameters=kept)
-
-    def log_likelihood(self, rows: np.ndarray) -> np.ndarray:
-        details = {name: column[rows] for name, column in self.details.items()}
-        return self._evaluate("log_likelihood", self.values[rows], details)
 
     def density(self, at: np.ndarray) -> np.ndarray:
         """Of a kept value: after trimming and contamination, before rounding and censoring."""

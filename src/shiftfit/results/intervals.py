@@ -14,6 +14,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import expit, ndtri
 
+from shiftfit.cores import available_cores
 from shiftfit.results.reader import Result
 
 IDENTITY, EXPONENTIAL, LOGISTIC = range(3)  # a variable is origin + unit × link(coordinate)
@@ -22,7 +23,7 @@ _STEP = 1e-6  # of a family's parameter, for a quantity's slope
 _TINY, _HUGE = 1e-200, 1e200
 POINTS, _FARTHEST = 2048, 4.5  # that fill a region, and the largest score of any
 _ALL = slice(None)
-_VALUES_AT_ONCE, _THREADS = 150_000, 4  # about a megabyte an array; more threads would wait for NumPy
+_VALUES_AT_ONCE, _MOST_THREADS = 60_000, 4  # half a megabyte an array; more threads would wait for NumPy
 
 # For values of the free variables: an output's value, and its gradient in them.
 Output = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -101,9 +102,9 @@ class Intervals:
             self._by_group(stored[n]) for n in ("score", "frame", "layer", "link")
         )
         # The format has the nodes' axis first, so that a group with fewer parameters is padded at the end.
-        frames, layers = np.nan_to_num(frames[..., ::-1, ::-1]), np.nan_to_num(layers[:, ::-1, :, ::-1, ::-1])
+        frames, layers = _without_nan(frames[..., ::-1, ::-1]), _without_nan(layers[:, ::-1, :, ::-1, ::-1])
         by_mass = self._by_group(stored["by_mass"]) > 0
-        arrays = scores, frames, layers.astype(float), by_mass, np.nan_to_num(links[..., ::-1]).swapaxes(0, 1)
+        arrays = scores, frames, layers, by_mass, _without_nan(links[..., ::-1]).swapaxes(0, 1)
         self._region = Region(*map(np.ascontiguousarray, arrays))
         self._names, self._elements = map(
             np.array, zip(*json.loads(stored.attrs["variables"])[::-1], strict=True)
@@ -241,9 +242,15 @@ class Intervals:
 
         first, *others = product(range(0, groups, down), range(0, outputs, across))
         fill(first)  # which compiles what the threads need
-        with ThreadPoolExecutor(_THREADS) as pool:
+        with ThreadPoolExecutor(min(available_cores(), _MOST_THREADS)) as pool:
             list(pool.map(fill, others))
         return ends
+
+
+def _without_nan(stored: np.ndarray) -> np.ndarray:
+    copy = stored.astype(float, order="C")
+    copy[np.isnan(copy)] = 0.0
+    return copy
 
 
 def _coordinate(own: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """Comparing fitted distributions by how well they predict values that they have not seen."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -8,20 +9,20 @@ import arviz_stats
 import numpy as np
 import pandas as pd
 import xarray as xr
-from arviz_stats.base import array_stats
-from scipy.special import logsumexp
 
+from shiftfit import waits
 from shiftfit._compat.arviz import ELPDDataLOO
+from shiftfit.cores import available_cores
+from shiftfit.data import ties
 from shiftfit.data.groups import Groups, is_exact
 from shiftfit.messages import warn
-from shiftfit.results import fitted_laws
+from shiftfit.results import fitted_laws, importance
 from shiftfit.results.reader import Result
 from shiftfit.results.summary import index_of
 
 _MOST_DRAWS, _FEWEST_DRAWS = 2000, 100  # more change little, and fewer have no tail to smooth
-_VALUES_AT_ONCE = 2_000_000  # 16 MB for each step of a formula
+_VALUES_AT_ONCE = 250_000  # 2 MB, which stays in the processor's cache
 _HIGH_K = 0.7  # above this Pareto k, importance sampling is not to be trusted
-_TAIL, _NO_SPREAD = 0.02, 1e-9  # the share of draws in a tail, and a range of logs that is only rounding
 _HOPELESS = -15  # a model this far behind on a value has no weight there, and lower scores would underflow
 _CENSORING = dict.fromkeys(("right", "left", "interval_end"), "censoring")
 _OF_THE_DATA = {"value": "values or the order of those", "low": "trimming", "high": "trimming"} | _CENSORING
@@ -29,14 +30,14 @@ _OF_THE_DATA |= {"entry": "ages at entry", "count": "counts"}
 _MOST_UNITS = 20_000_000  # as ArviZ's result has a score for each
 
 
-def loo(result: xr.DataTree, var_name: str | None = None) -> ELPDDataLOO:
+def loo(result: xr.DataTree, var_name: str | None = None, *, progressbar: bool = True) -> ELPDDataLOO:
     """The expected log predictive density by leave-one-out, as ArviZ's own result.
 
     Each shift's smallest value is handled exactly, where ``az.loo`` is wrong without knowing it; the rest is
     Pareto-smoothed importance sampling. Groups that could not be fitted are left out, with a warning.
     `var_name` is the observed variable to score, where a model has several shifted likelihoods.
     """
-    pointwise = _pointwise(_posterior(result, var_name))
+    pointwise = _pointwise(_posterior(result, var_name), progressbar)
     return _as_elpd(pointwise, _scored([pointwise]))
 
 
@@ -45,14 +46,14 @@ def compare(results: Mapping[str, xr.DataTree], *, by_group: bool = False, **opt
 
     It gains each result's ``status`` and ``check``: among many groups, the commonest that is not ``ok``.
     With `by_group`, a table instead with each group's own ``rank``, ``elpd``, ``elpd_diff`` and ``dse``.
-    ``var_name`` is as for `loo`.
+    ``var_name`` and ``progressbar`` are as for `loo`.
     """
     overall, groups = rankings(results, **options)
     return groups if by_group else overall
 
 
 def rankings(
-    results: Mapping[str, xr.DataTree], var_name: str | None = None, **options: Any
+    results: Mapping[str, xr.DataTree], var_name: str | None = None, progressbar: bool = True, **options: Any
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     if not isinstance(results, Mapping) or len(results) < 2:
         raise ValueError("compare takes a dictionary of two or more results, by name.")
@@ -65,7 +66,7 @@ def rankings(
             if not np.array_equal(_column(first, field), _column(other, field), equal_nan=True):
                 pair = f'"{first_name}" and "{name}"'
                 raise ValueError(f"{pair} were fitted to different data: they differ in their {what}.")
-    pointwise = {name: _pointwise(result) for name, result in posteriors.items()}
+    pointwise = {name: _pointwise(result, progressbar) for name, result in posteriors.items()}
     # Each value is scored as the probability of one step, the finest that any result gave it.
     finest = np.fmin.reduce([each["step"].values for each in pointwise.values()])
     for each in pointwise.values():
@@ -123,21 +124,13 @@ def _column(result: Result, field: str) -> Any:
     return result.observations[field][np.argsort(result.rows)] if field in result.observations else ()
 
 
-def _pointwise(result: Result) -> pd.DataFrame:
+def _pointwise(result: Result, progressbar: bool) -> pd.DataFrame:
     """Each unit's `elpd`, `fitted` log density, Pareto `k`, `cell` and any `step`, in the user's order."""
     if (units := np.sum(result.observations.get("count", 0))) > _MOST_UNITS:
         raise ValueError(
             f"Leave-one-out takes counts of up to {_MOST_UNITS:,} units in all, not {units:,.0f}."
         )
-    table, draws = np.full((len(result.cell_index), 3), np.nan), 0
-    for cell in fitted_laws.cells_of(result):
-        if cell.is_fitted and len(cell.values):
-            cell = cell.thinned(_MOST_DRAWS)
-            if (draws := len(next(iter(cell.parameters.values())))) < _FEWEST_DRAWS:
-                raise ValueError(f"Leave-one-out needs at least {_FEWEST_DRAWS} draws, not {draws}.")
-            size = len(cell.values)
-            for rows in np.array_split(np.arange(size), 1 + size * draws // _VALUES_AT_ONCE):
-                table[cell.positions[rows]] = _importance_sampled(cell.log_likelihood(rows).T)
+    table, draws = _importance_sampled(result, progressbar)
     _correct_minima(result, table)
     step = result.observations.get("resolution", 0) * is_exact(result.observations)
     frame = pd.DataFrame(table, columns=["elpd", "fitted", "k"])
@@ -148,25 +141,52 @@ def _pointwise(result: Result) -> pd.DataFrame:
     return frame.take(order).reset_index(drop=True)
 
 
-def _importance_sampled(log_likelihood: np.ndarray) -> np.ndarray:
-    """For rows of draws: the leave-one-out density, the fitted density and the Pareto k."""
-    log_weights = -log_likelihood - logsumexp(-log_likelihood, axis=1, keepdims=True)
-    k = np.zeros(len(log_likelihood))
-    # A value that nearly every draw predicts alike, such as one censored before the shift, has no tail to fit.
-    tailed = np.quantile(log_likelihood, _TAIL, axis=1) - log_likelihood.min(axis=1) > _NO_SPREAD
-    if tailed.any():
-        with np.errstate(all="ignore"):
-            log_weights[tailed], k[tailed] = array_stats.psislw(log_likelihood[tailed])
-    fitted = logsumexp(log_likelihood, axis=1) - np.log(log_likelihood.shape[1])
-    scores = np.column_stack([logsumexp(log_weights + log_likelihood, axis=1), fitted, np.nan_to_num(k)])
-    scores[np.isnan(scores[:, 0]), ::2] = -np.inf, np.inf  # some draw gives the value no chance at all
-    return scores
+def _importance_sampled(result: Result, progressbar: bool) -> tuple[np.ndarray, int]:
+    """The scores of each value, NaN where its cell was not fitted, and the number of draws. Ties are scored once."""
+    pooled = {name: each.reshape(-1, each.shape[-1]) for name, each in result.parameters.items()}
+    draws = {
+        name: np.ascontiguousarray(each[:: -(-len(each) // _MOST_DRAWS)].T) for name, each in pooled.items()
+    }
+    is_fitted = np.isfinite(sum(each.sum(axis=1) for each in draws.values()))
+    if (count := next(iter(draws.values())).shape[1]) < _FEWEST_DRAWS:
+        raise ValueError(f"Leave-one-out needs at least {_FEWEST_DRAWS} draws, not {count}.")
+    columns = {n: c for n, c in ties.without_zero_step(result.observations).items() if n != "count"}
+    kinds = (
+        pd.DataFrame(columns)
+        .groupby([result.cell_index, *columns], dropna=False, sort=False)
+        .ngroup()
+        .to_numpy()
+    )
+    distinct = np.unique(kinds, return_index=True)[1]
+    table, wanted = (
+        np.full((len(distinct), 3), np.nan),
+        np.flatnonzero(is_fitted[result.cell_index[distinct]]),
+    )
+
+    def score(some: np.ndarray) -> int:
+        rows = distinct[some]
+        values = {name: column[rows] for name, column in columns.items()}
+        table[some] = importance.scores(
+            fitted_laws.at_each_draw(result.family.NAME, values, result.cell_index[rows], draws)
+        )
+        return len(some)
+
+    first, *others = np.array_split(wanted, 1 + len(wanted) * count // _VALUES_AT_ONCE)
+    pool = ThreadPoolExecutor(available_cores())
+    try:
+        with waits.progress("Leaving out values", len(wanted), progressbar) as advance:
+            advance(score(first) if len(first) else 0)  # which compiles what the threads need
+            for done in pool.map(score, others):
+                advance(done)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return table[kinds], count
 
 
 def _correct_minima(result: Result, table: np.ndarray) -> None:
     is_bounded = result.family.BOUNDED and "contaminants" not in result.parameters
     if result.minima:
-        table[result.minima["position"], ::2] = _importance_sampled(result.minima["log_density"].T)[:, ::2]
+        table[result.minima["position"], ::2] = importance.scores(result.minima["log_density"].T)[:, ::2]
     elif (exact := result.diagnostics.get("elpd_of_minimum")) is not None:
         by_shift = Groups.of("", result.observations, result.cell_index * bool(result.by))
         for group, position in by_shift.lowest(by_shift.rounded_limits).items():

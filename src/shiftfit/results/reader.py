@@ -15,6 +15,7 @@ from shiftfit.data import tally
 from shiftfit.results.parts import OF_A_LIKELIHOOD
 
 LOWER_BOUND = "lower_bound"  # the status of a group whose stored numbers stand only for lower bounds on life
+_NO_PART = xr.Dataset()
 
 
 class Result:
@@ -30,6 +31,7 @@ class Result:
         if tree.attrs.get("shiftfit_format", FORMAT) > FORMAT:
             raise ValueError(f"This is from a newer shiftfit, {tree.attrs['shiftfit_version']}. Upgrade.")
         self._tree, self._model, self._suffix = tree, model, suffix
+        self._parts: dict[str, xr.Dataset] = {}
         self.attrs = tree.attrs | (self.part("observations").attrs if suffix else {})
         self.is_one_of_several = bool(suffix)
         self.is_mode = tree.attrs.get("method") == "map" or "optimizer_result" in tree.children
@@ -41,7 +43,10 @@ class Result:
     def part(self, name: str) -> xr.Dataset:
         """Empty if the result has no such part."""
         name += self._suffix if name in OF_A_LIKELIHOOD else ""
-        return self._tree[name].to_dataset() if name in self._tree.children else xr.Dataset()
+        if name not in self._parts:
+            node = self._tree.children.get(name)
+            self._parts[name] = _NO_PART if node is None else node.to_dataset()
+        return self._parts[name]
 
     def _arrays(self, part: str) -> dict[str, np.ndarray]:
         dataset = self.part(part)
@@ -109,11 +114,11 @@ class Result:
 
     @cached_property
     def group_dim(self) -> str | None:
-        return str(self.part("diagnostics")["status"].dims[0]) if self.by else None
+        return str(self.part("diagnostics").variables["status"].dims[0]) if self.by else None
 
     @cached_property
     def group_labels(self) -> dict[str, np.ndarray]:
-        return {column: self.part("diagnostics")[name].values for column, name in self.by.items()}
+        return {column: self.part("diagnostics").variables[name].values for column, name in self.by.items()}
 
     @cached_property
     def participants(self) -> xr.DataArray | None:

@@ -98,7 +98,7 @@ def _table(result: Result, names: Any, ci_prob: float) -> pd.DataFrame:
     for name in ("log_likelihood", "divergences", "log_evidence", "resolution", "status", "check", "reason"):
         if name in result.diagnostics and (name != "resolution" or result.step_was_found):
             columns[name] = _repeated(result.diagnostics[name], len(rows))
-    return pd.DataFrame(columns, index=index_of(result.group_labels, rows, "parameter"))
+    return pd.DataFrame(columns, index=index_of(result.group_labels, rows, "parameter"), copy=False)
 
 
 def leave_bounds(
@@ -119,8 +119,8 @@ def leave_bounds(
 def _repeated(values: np.ndarray, times: int) -> object:
     if values.dtype.kind not in "OUT":
         return np.repeat(values, times)
-    codes, distinct = pd.factorize(values.astype(object))  # converts each sentence once, not once a row
-    return pd.Series(distinct).array.take(np.repeat(codes, times))
+    codes, distinct = pd.factorize(np.asarray(values, object))  # converts each sentence once, not once a row
+    return pd.array(distinct, "str").take(np.repeat(codes, times))
 
 
 def index_of(labels: dict[str, np.ndarray], parameters: list[str], name: str) -> pd.Index:
@@ -140,7 +140,7 @@ def index_of(labels: dict[str, np.ndarray], parameters: list[str], name: str) ->
 def _statistics(result: Result, array: xr.DataArray, ci_prob: float) -> dict[str, np.ndarray]:
     low, high = interval_names(ci_prob)
     if "statistic" in array.dims:
-        stored = dict(zip(array["statistic"].values, array.values, strict=True))
+        stored = dict(zip(array.indexes["statistic"], array.values, strict=True))
         if "map" in stored:
             return stored
         if low not in stored:  # quadrature keeps the usual intervals; any other comes from its draws

@@ -11,6 +11,7 @@ import xarray as xr
 
 from shiftfit import FORMAT, __version__, graphs
 from shiftfit._compat import pymc as internals
+from shiftfit._compat import xarray as unaligned
 from shiftfit.data.groups import Columns, Groups
 from shiftfit.data.labels import storable
 from shiftfit.distributions import describing, likelihoods
@@ -18,18 +19,29 @@ from shiftfit.distributions.likelihoods import Likelihood
 from shiftfit.messages import in_words
 from shiftfit.results import cells
 from shiftfit.results.parts import part_name
-from shiftfit.solvers import quadrature
+from shiftfit.solvers import statistics
 
 Arrays = dict[str, np.ndarray]
 # What a method returns, by the name of each part of a result. The first axis of every array is the group. It
 # is followed by the statistic in `estimates`, by nothing in `diagnostics`, and otherwise by chain and draw.
 Fitted = dict[str, Arrays]
 
-STATISTICS = {"map": ["map", "se"], "quadrature": quadrature.STATISTICS, "nuts": []}
+STATISTICS = {"map": ["map", "se"], "quadrature": statistics.NAMES, "nuts": []}
 _DATA = {"observed_data": internals.find_observations, "constant_data": internals.find_constants}
 _OF_REGION = "region", "tangents", "cell_tangents"
 _RESERVED = {"chain", "draw", "statistic", "cell", "observation"}
 _MOST_STORED = 5_000_000  # values of each of the family's parameters, 40 MB; more draws are thinned
+
+
+def put(whole: Fitted, groups: Any, some: Fitted) -> None:
+    """Fill in some groups. What a group never receives stays NaN, or 0 where there is no NaN."""
+    count = len(whole["diagnostics"]["status"])
+    for part, arrays in some.items():
+        for name, array in arrays.items():
+            if name not in whole.setdefault(part, {}):
+                blank = {"f": np.nan, "O": ""}.get(array.dtype.kind, 0)
+                whole[part][name] = np.full((count, *array.shape[1:]), blank, array.dtype)
+            whole[part][name][groups, *map(slice, array.shape[1:])] = array
 
 
 def of_groups(fitted: Fitted, groups: Groups, model: pm.Model, roles: Any, **attrs: Any) -> xr.DataTree:
@@ -43,7 +55,7 @@ def of_groups(fitted: Fitted, groups: Groups, model: pm.Model, roles: Any, **att
     positions = {"cell_index": groups.spread(np.arange(len(groups))), "row": groups.rows}
     parts["observations"] = _observations(positions | groups.columns)
     observed = _storable_name(groups.name, _RESERVED)
-    parts["observed_data"] = xr.Dataset({observed: parts["observations"]["value"]})
+    parts["observed_data"] = unaligned.dataset({observed: ("observation", groups.columns["value"])})
     [likelihood] = likelihoods.find_all(model)
     if "posterior" in fitted and len(roles) == len(likelihood.roles):
         draws = {role: np.moveaxis(fitted["posterior"][name], 0, 2) for role, name in roles.items()}
@@ -51,8 +63,7 @@ def of_groups(fitted: Fitted, groups: Groups, model: pm.Model, roles: Any, **att
     attrs |= {"observed": groups.name, "n_missing_labels": groups.unlabelled}
     attrs["n_missing"] = int(np.sum(groups.left_out.get("n_missing", 0)))
     described = _attributes(likelihood, {name: role for role, name in roles.items()}, by)
-    children = {name: xr.DataTree(part) for name, part in parts.items()}
-    return xr.DataTree(xr.Dataset(attrs=described | attrs), children)
+    return unaligned.tree(described | attrs, parts)
 
 
 def add_model(result: xr.DataTree, model: pm.Model, **attrs: Any) -> None:
@@ -107,8 +118,8 @@ def _region(arrays: Arrays, dim: Any) -> xr.Dataset:
     variables = {}
     for name, array in arrays.items():
         dims = [f"{name}_axis_{axis}" for axis in range(1, array.ndim)]
-        variables[name] = (dims, array[0]) if dim is None else ([dim, *dims], array)
-    return xr.Dataset(variables)
+        variables[name] = (dims, array[0, ...]) if dim is None else ([dim, *dims], array)
+    return unaligned.dataset(variables)
 
 
 def _dataset(arrays: Arrays, leading: Any, dims: Any, labels: Any, dim: Any = None, by: Any = None) -> Any:
@@ -119,9 +130,9 @@ def _dataset(arrays: Arrays, leading: Any, dims: Any, labels: Any, dim: Any = No
         for each, length in zip(own, shape, strict=True):
             if each not in coords:
                 coords[each] = np.arange(length) if labels.get(each) is None else storable(labels[each])
-        ordered = array[0] if dim is None else np.moveaxis(array, 0, len(leading))
+        ordered = array[0, ...] if dim is None else np.moveaxis(array, 0, len(leading))
         variables[name] = [*leading, *([dim] if dim else []), *own], ordered
-    return xr.Dataset(variables, coords)
+    return unaligned.dataset(variables, coords)
 
 
 def _cells(model: pm.Model, likelihood: Likelihood, posterior: xr.Dataset) -> dict[str, xr.Dataset]:
@@ -159,11 +170,13 @@ def _observations(columns: Columns) -> xr.Dataset:
         columns["resolution"] = np.where(step > 0, step, np.nan)
     if "floor" in columns:
         columns |= {"floor": columns["floor"] - step / 2, "ceiling": columns["ceiling"] + step / 2}
-    return xr.Dataset({name: ("observation", column) for name, column in columns.items()})
+    return unaligned.dataset({name: ("observation", column) for name, column in columns.items()})
 
 
 def _family_parameters(draws: Arrays, coords: Mapping[str, np.ndarray]) -> xr.Dataset:
-    return xr.Dataset({role: (("chain", "draw", "cell"), values) for role, values in draws.items()}, coords)
+    return unaligned.dataset(
+        {role: (("chain", "draw", "cell"), values) for role, values in draws.items()}, coords
+    )
 
 
 def _attributes(likelihood: Likelihood | None, roles: Any, by: Any) -> dict[str, Any]:

@@ -11,29 +11,41 @@ _SAME_PEAK = 0.02  # a share of each parameter, within which two climbs ended on
 _MOST_CHARTS = 6
 
 
-def find_atlas(problem: Problem, starts: np.ndarray, stays: int = -1) -> list[Chart] | Improper:
-    """That of one group, from the starts of `peaks.climb_from`. It is empty if no chart could be made."""
-    summits, atlas = highest_peaks(problem, starts, stays), list[Chart]()
-    for summit in summits:
-        if atlas and quadrature.covers(problem, atlas, summit):
+def find_atlas(problem: Problem, summits: np.ndarray) -> list[Chart] | Improper:
+    """That of one group, from its `highest_peaks`. It is empty if no chart could be made."""
+    atlas, is_covered = list[Chart](), np.zeros(len(summits), bool)
+    for k, summit in enumerate(summits):
+        if is_covered[k]:
             continue
         chart = find_chart(problem.starting_at(summit[None]))
         if isinstance(chart, Improper):
             return chart
-        # A march may fail, or lead to another peak.
-        is_sound = chart and (len(summits) == 1 or quadrature.covers(problem, [*atlas, chart], summit))
         atlas += [chart] if chart else []
-        if not is_sound or len(atlas) > _MOST_CHARTS:
+        if chart:  # a march may fail, or lead to another peak
+            is_covered = quadrature.covers(problem, atlas, summits) if len(summits) > 1 else ~is_covered
+        if not is_covered[k] or len(atlas) > _MOST_CHARTS:
             can_adapt = len(summit) <= mixture.MOST_PARAMETERS
             return mixture.fit(problem, atlas, summits) if can_adapt else atlas
     return atlas
 
 
-def highest_peaks(problem: Problem, starts: np.ndarray, stays: int = -1) -> np.ndarray:
-    """The distinct ones that may hold mass, the highest first. If no climb reached one, the start."""
+def highest_peaks(problem: Problem, starts: np.ndarray, stays: int = -1) -> list[np.ndarray]:
+    """For each group the distinct ones that may hold mass, the highest first. If no climb reached one, the start.
+
+    `starts` are those of `peaks.climb_from`.
+    """
     found = peaks.climb_from(problem, starts, True, stays)
-    [points], [heights], distinct = found.points, found.heights, list[np.ndarray]()
-    for k in np.argsort(-heights, kind="stable"):
-        is_new = not any((abs(points[k] - each) <= _SAME_PEAK * abs(each)).all() for each in distinct)
-        distinct += [points[k]] * bool(is_new and heights[k] > heights.max() - _NEGLIGIBLE)
-    return np.array(distinct) if distinct else problem.parameters["start"]
+    order = np.argsort(-found.heights, kind="stable")
+    points, heights = (
+        np.take_along_axis(found.points, order[..., None], 1),
+        np.take_along_axis(found.heights, order, 1),
+    )
+    is_kept = heights > heights[:, :1] - _NEGLIGIBLE
+    with np.errstate(invalid="ignore"):
+        for k in range(points.shape[1] - 1):
+            is_same = (abs(points[:, k + 1 :] - points[:, [k]]) <= _SAME_PEAK * abs(points[:, [k]])).all(
+                axis=2
+            )
+            is_kept[:, k + 1 :] &= ~(is_same & is_kept[:, [k]])
+    usual = problem.parameters["start"]
+    return [points[group, kept] if kept.any() else usual[[group]] for group, kept in enumerate(is_kept)]

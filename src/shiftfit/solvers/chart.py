@@ -91,12 +91,7 @@ def _chart_along(problem: layout.Problem, shifts_first: bool) -> Chart | Imprope
     count, axis, way = _fill(problem, chart, rows, _PACE)
     if way or not count:
         return Improper(states["slot"][axis], (way > 0) != (states["kind"][axis] == BELOW)) if way else None
-    ridge = chart.ridge[:count]
-    slopes = np.diff(ridge[:, -2], axis=0) / np.diff(ridge[:, -2, -1:], axis=0)
-    beside = np.array([np.vstack([slopes[:1], slopes]), np.vstack([slopes, slopes[-1:]])])
-    leeway = _LEEWAY * np.abs(beside).max(axis=0)
-    ridge[:, -1] = ridge[:, -1].clip(beside.min(axis=0) - leeway, beside.max(axis=0) + leeway)
-    return chart._replace(ridge=ridge)
+    return chart._replace(ridge=chart.ridge[:count])
 
 
 @outer(lambda problem, *_: seconds_for(problem, 300))
@@ -126,18 +121,35 @@ def _fill(problem: layout.Problem, chart: Chart, rows: march.Rows, pace: march.P
             count = last + 1 - first
             for row in range(count):
                 march.copy_frame(rows.frames[first + row], chart.ridge[row])
+            _tame_tangents(chart.ridge, count)
         width = march.descend(search, axis, rows.frames[march.highest(rows, first, last)], base)
     return count, risen, int(np.sign(farthest)) if count == 0 else 0
 
 
 @inner
+def _tame_tangents(ridge: np.ndarray, count: int) -> None:
+    axis = ridge.shape[2] - 1
+    for row in range(count):
+        for j in range(axis + 1):
+            before, after = _chord(ridge, max(row - 1, 0), j), _chord(ridge, min(row, count - 2), j)
+            leeway = _LEEWAY * max(abs(before), abs(after))
+            ridge[row, -1, j] = min(
+                max(ridge[row, -1, j], min(before, after) - leeway), max(before, after) + leeway
+            )
+
+
+@inner
+def _chord(ridge: np.ndarray, row: int, j: int) -> float:
+    return (ridge[row + 1, -2, j] - ridge[row, -2, j]) / (ridge[row + 1, -2, -1] - ridge[row, -2, -1])
+
+
+@inner
 def _locate(ridge: np.ndarray, position: float) -> tuple[int, float, float]:
     """The row before a position, the length of its stretch, and the share of that which lies behind."""
-    axis, low, high = ridge.shape[2] - 1, 0, len(ridge) - 1
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if ridge[middle, axis, axis] < position else (low, middle)
-    length = ridge[high, axis, axis] - ridge[low, axis, axis]
+    axis, low, rows = ridge.shape[2] - 1, 0, len(ridge) - 1
+    while rows > 1:  # written so that it needs no branch, which would be mispredicted half the time
+        low, rows = low + rows // 2 * (ridge[low + rows // 2, axis, axis] < position), rows - rows // 2
+    length = ridge[low + 1, axis, axis] - ridge[low, axis, axis]
     return low, length, (position - ridge[low, axis, axis]) / length
 
 
@@ -212,14 +224,17 @@ def log_densities(problem: layout.Problem, chart: Chart, scores: np.ndarray) -> 
     Without a kernel (address 0) the second result is only the log of the Jacobian.
     """
     points, logs, size = np.empty(scores.shape), np.empty(len(scores)), scores.shape[1]
-    call, scratch = layout.bind_group(problem, 0, True), np.empty((size + 1, size))
+    densities, scratch = np.zeros(len(scores)), np.empty((size + 1, size))
     for k in range(len(scores)):
-        value = place(chart, scores[k], call.values, scratch)
-        if problem.kernel != 0 and math.isfinite(value):
-            value += layout.evaluate(call)
-        logs[k] = value if math.isfinite(value) else -np.inf
-        for i in range(size):
-            points[k, i] = call.values[i] if math.isfinite(value) else problem.parameters[0, i].start
+        logs[k] = place(chart, scores[k], points[k], scratch)
+        for i in range(0 if math.isfinite(logs[k]) else size):
+            points[k, i] = problem.parameters[0, i].start
+    if problem.kernel != 0:
+        layout.evaluate_at(problem, 0, True, points, densities)
+    for k in range(len(scores)):
+        logs[k] = logs[k] + densities[k] if math.isfinite(logs[k] + densities[k]) else -np.inf
+        for i in range(0 if logs[k] > -np.inf else size):
+            points[k, i] = problem.parameters[0, i].start
     return points, logs
 
 

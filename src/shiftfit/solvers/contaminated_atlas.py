@@ -28,7 +28,7 @@ def charts_by_stretch(
 
     rungs = np.full((1, len(ranks := ladder(len(inside) - 1)), starts.shape[2]), np.nan)
     rungs[0, :, axis] = inside[ranks]
-    summits = highest_peaks(problem, np.hstack([starts, rungs]), stays=axis)
+    [summits] = highest_peaks(problem, np.hstack([starts, rungs]), stays=axis)
     waiting = [(int(np.sum(lows > summit[axis])), summit) for summit in summits]
 
     charts: dict[int, list[Chart]] = {}
@@ -39,10 +39,10 @@ def charts_by_stretch(
         stretch = problem.starting_at(point[None])
         own = stretch.parameters[0, axis]
         own["low"], own["high"], own["start"], own["bounded"] = lows[rank], highs[rank], inside[rank], True
-        if isinstance(found := find_atlas(stretch, starts), Improper):
+        if isinstance(found := find_atlas(stretch, *highest_peaks(stretch, starts)), Improper):
             return found
         if not found or len(charts) == _MOST_STRETCHES:
-            return find_atlas(problem, np.hstack([starts, rungs]), stays=axis)
+            return find_atlas(problem, summits)
         charts[rank], masses[rank] = found, quadrature.log_evidence(problem, found, rough=True)
         if masses[rank] > max(masses.values()) - _NEGLIGIBLE:
             waiting += [(rank - 1, point), (rank + 1, point)]

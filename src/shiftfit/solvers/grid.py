@@ -26,12 +26,10 @@ def at_points(
 def _log_densities(problem: layout.Problem, points: np.ndarray, bounded: bool, for_mode: bool) -> np.ndarray:
     logs = np.empty(points.shape[:2])
     for group in range(len(points)):
-        call = layout.bind_group(problem, group, not for_mode)
+        layout.evaluate_at(problem, group, not for_mode, points[group], logs[group])
         for k in range(points.shape[1]):
-            possible = True
+            possible = np.isfinite(logs[group, k])
             for i in range(points.shape[2]):
-                call.values[i] = points[group, k, i]
-                possible &= call.values[i] > 0 or not (bounded and problem.parameters[group, i].bounded)
-            value = layout.evaluate(call) if possible else np.nan
-            logs[group, k] = value if np.isfinite(value) else -np.inf
+                possible &= points[group, k, i] > 0 or not (bounded and problem.parameters[group, i].bounded)
+            logs[group, k] = logs[group, k] if possible else -np.inf
     return logs

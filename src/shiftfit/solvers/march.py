@@ -27,7 +27,6 @@ _LEAST_RISE = 1e-12  # between two rows, against 0 / 0
 # With less slope than this, so many logs from the data or from its start, a likelihood has levelled off.
 _LEVEL, _FAR = 0.02, 7.0
 _ENDLESS, _LEVEL_HALF = 12.0, 0.8  # in logs: a way this long, which loses this little over its second half
-_NEWTON_STEPS = 3  # which make a normal score exact to 10⁻⁵
 
 
 class Pace(NamedTuple):
@@ -220,8 +219,11 @@ def score_by_mass(rows: Rows, axis: int, first: int, last: int) -> None:
 def score_of_tail(tail: float) -> float:
     """The standard normal quantile with this much above it, made positive."""
     tail = max(min(tail, 1 - tail), 1e-300)
-    score = math.sqrt(max(-2 * math.log(2 * tail), 0.0))
-    for _ in range(_NEWTON_STEPS):
-        above = math.erfc(score / math.sqrt(2)) / 2
-        score += math.log(above / tail) * above * math.sqrt(2 * math.pi) * math.exp(score * score / 2)
-    return score
+    # Abramowitz and Stegun's 26.2.23 is good to 5e-4, and one step of Halley's method then to 1e-7.
+    t = math.sqrt(-2 * math.log(tail))
+    score = t - (2.515517 + t * (0.802853 + t * 0.010328)) / (
+        1 + t * (1.432788 + t * (0.189269 + t * 0.001308))
+    )
+    excess = math.erfc(score / math.sqrt(2)) / 2 - tail
+    step = excess * math.sqrt(2 * math.pi) * math.exp(score * score / 2)
+    return score + step * (1 + step * score / 2)

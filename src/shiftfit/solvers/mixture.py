@@ -40,8 +40,10 @@ def fit(problem: Problem, atlas: list[Chart], peaks: np.ndarray) -> list[Chart]:
         return []
     for peak, centre in zip(peaks, centres, strict=True):  # one that holds little mass may have been lost
         charts = (normal_chart(states, centre, parts[0][1] / 4**k) for k in range(_MOST_HALVINGS))
-        if not quadrature.covers(problem, atlas, peak):
-            atlas += next(([each] for each in charts if quadrature.covers(problem, [*atlas, each], peak)), [])
+        if not quadrature.covers(problem, atlas, peak[None])[0]:
+            atlas += next(
+                ([each] for each in charts if quadrature.covers(problem, [*atlas, each], peak[None])[0]), []
+            )
     return atlas
 
 

@@ -46,23 +46,24 @@ class Modes(NamedTuple):
             kept[groups[where]] = other[where]
 
 
-def find_modes(problem: Problem, effort: int) -> Modes:
+def find_modes(problem: Problem, effort: int, is_smooth: bool = False) -> Modes:
+    """`is_smooth` says that the density has no kink."""
     groups, size = problem.parameters.shape
     point, root = np.empty((groups, size)), np.full((groups, size, size), np.nan)
     modes = Modes(np.empty(groups, np.int64), point, root, np.zeros((groups, size), bool), np.empty(groups))
-    _find_modes(problem, states_of(problem), effort, modes)
+    _find_modes(problem, states_of(problem), effort, is_smooth, modes)
     return modes
 
 
 @outer(lambda problem, *_: seconds_for(problem, 60))
-def _find_modes(problem: Problem, states: Any, effort: int, modes: Modes) -> None:
+def _find_modes(problem: Problem, states: Any, effort: int, is_smooth: bool, modes: Modes) -> None:
     trail = np.empty((profile.TRAIL_ROWS, profile.STATE + 2 * states.shape[1]))
     for group in range(len(states)):
         search, on_kink = start(problem, group, states[group], False), modes.on_kink[group]
         status, merit = _search(search, effort, trail, on_kink)
         if status <= AT_MINIMUM and _ran_away(search):
             status, merit = _kind_of_rise(search, merit)
-        if status <= AT_MINIMUM and effort != SINGLE_PEAK and not _pin_rough(search, on_kink):
+        if status <= AT_MINIMUM and effort != SINGLE_PEAK and not _pin_rough(search, on_kink, is_smooth):
             status = FAILED
         # Among contaminants, a climb can end on a pole.
         for i in range(states.shape[1] if status < AT_MINIMUM else 0):
@@ -181,14 +182,15 @@ def _kind_of_rise(search: Search, height: float) -> tuple[int, float]:
 
 
 @inner
-def _pin_rough(search: Search, on_kink: np.ndarray) -> bool:
+def _pin_rough(search: Search, on_kink: np.ndarray, is_smooth: bool) -> bool:
     """Hold what stands on a kink, or so near one that it has no standard error. False if the rest have no peak."""
     states, found = search.states, False
     for i in range(len(states)):
         states[i].previous = search.hessian[i, i]
         on_kink[i] |= kinks.is_pinned(states[i])
     for i in range(len(states)):
-        if states[i].active and not kinks.is_smooth_along(search, i, states[i].previous):
+        is_sure = is_smooth and states[i].previous < -1
+        if states[i].active and not is_sure and not kinks.is_smooth_along(search, i, states[i].previous):
             states[i].held = on_kink[i] = found = True
     return not (found and math.isnan(climb(search, FINE)))
 

@@ -31,7 +31,7 @@ _PROGRESS = [
 # A kink's place, the side that the search is on, and the slopes beside it.
 _KINK = [("kink", "f8"), ("side", "f8"), ("below", "f8"), ("above", "f8")]
 _SLOT = [("slot", "i8")]  # its place among the kernel's parameters
-STATE = np.dtype(layout.PARAMETER + _SLOT + _COORDINATE + _PROGRESS + _KINK, align=True)
+STATE = np.dtype(layout.FIELDS + _SLOT + _COORDINATE + _PROGRESS + _KINK, align=True)
 _STEP_IN_PYTHON = 3e-5  # seconds, for each parameter
 _LEVEL = 1e-6  # with less slope than this at a limit of 0, the density has levelled off there
 
@@ -52,16 +52,22 @@ def seconds_for(problem: layout.Problem, steps: float) -> float:
 
 
 def states_of(problem: layout.Problem) -> np.ndarray:
-    states = np.zeros(problem.parameters.shape, STATE)
-    states[[name for name, _ in layout.PARAMETER]] = problem.parameters
-    states["slot"] = np.arange(states.shape[1])
-    return states
+    return _states(problem.parameters, np.arange(problem.parameters.shape[1]))
 
 
 def states_for_marching(problem: layout.Problem, shifts_first: bool = True) -> np.ndarray:
     """Marches take the last parameter first. That is any shift, and the others follow in their declared order."""
-    order = np.argsort(np.isnan(problem.parameters["anchor"][0]) & shifts_first, kind="stable")[::-1]
-    return np.ascontiguousarray(states_of(problem)[:, order])
+    order = (np.isnan(problem.parameters["anchor"][0]) & shifts_first).argsort(kind="stable")[::-1]
+    return _states(problem.parameters.take(order, axis=1), order)
+
+
+def _states(parameters: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    """A state begins with its parameter's record, whose bytes are copied much faster than its fields."""
+    raw = np.zeros((*parameters.shape, STATE.itemsize), np.uint8)
+    raw[..., : parameters.itemsize] = np.ascontiguousarray(parameters)[..., None].view(np.uint8)
+    states = raw.view(STATE)[..., 0]
+    states["slot"] = slots
+    return states
 
 
 @allocating
@@ -172,9 +178,8 @@ def natural(state: Any, x: float) -> tuple[float, float, float]:
         odds = math.exp(-abs(x))
         share = odds / (1 + odds)
         distance = (state.high - state.low) * share
-        if x < 0:
-            return state.low + distance, distance * (1 - share), 1 - 2 * share
-        return state.high - distance, distance * (1 - share), 2 * share - 1
+        way, limit = (1.0, state.low) if x < 0 else (-1.0, state.high)
+        return limit + way * distance, distance * (1 - share), way * (1 - 2 * share)
     rate = math.exp(x) if state.kind == ABOVE else -math.exp(x)
     return min(max(state.origin + rate, state.low), state.high), rate, 1.0
 

@@ -10,9 +10,10 @@ import xarray as xr
 from shiftfit import graphs
 from shiftfit.compiled.compiled_declaration import CompiledDeclaration
 from shiftfit.compiled.objective import Batch
+from shiftfit.cores import available_cores
 from shiftfit.distributions.vague_priors import ThresholdRV
 from shiftfit.distributions.wrapped_prior import declared_prior
-from shiftfit.fitting import batches, posteriors
+from shiftfit.fitting import posteriors
 from shiftfit.messages import check_count
 from shiftfit.solvers import grid
 from shiftfit.studies import design
@@ -74,7 +75,7 @@ def expected_posterior(
 
     count = min(replications, 1 + replications * len(nodes) // _NODES_AT_ONCE)
     parts = np.array_split(np.arange(replications), count)
-    with ThreadPoolExecutor(batches.available_cores()) as pool:
+    with ThreadPoolExecutor(available_cores()) as pool:
         mass = np.reshape(sum(pool.map(total_of, parts)), [points] * len(names)) / replications
 
     marginals = [mass.sum(axis=tuple(j for j in range(len(names)) if j != i)) for i in range(len(names))]
@@ -99,11 +100,15 @@ def _spans(batch: Batch) -> np.ndarray:
     spans[[graphs.is_made_by(declared_prior(each.rv), ThresholdRV) for each in batch.objective.variables]] = (
         np.inf
     )
-    some = range(min(len(ends), _SAMPLES_FOR_LIMITS)) if not np.isfinite(spans).all() else ()
-    fits = [posteriors.quadrature_posterior(batch.take([i]), i, 1, _DRAWS_FOR_LIMITS) for i in some]
+    some = np.arange(min(len(ends), _SAMPLES_FOR_LIMITS))
+    fitted = (
+        {}
+        if np.isfinite(spans).all()
+        else posteriors.by_quadrature(batch.take(some), some.tolist(), 1, _DRAWS_FOR_LIMITS)
+    )
     for span, variable in zip(spans, batch.objective.variables, strict=True):
         if not np.isfinite(span).all():
-            if not (draws := [each["posterior"][variable.rv.name] for each in fits if "posterior" in each]):
+            if "posterior" not in fitted:
                 raise ValueError("The posteriors are improper. Use proper priors.")
-            span[:] = np.quantile(draws, _SPANNED)
+            span[:] = np.nanquantile(fitted["posterior"][variable.rv.name], _SPANNED)
     return spans

@@ -16,7 +16,7 @@ from shiftfit.fitting.groups import fit_groups
 from shiftfit.messages import check_count, warn
 from shiftfit.results.reader import Result
 from shiftfit.results.summary import summary, with_interval
-from shiftfit.solvers import quadrature
+from shiftfit.solvers import statistics
 from shiftfit.studies import design
 
 _COLUMNS = {"mode": "map", "median": "median", "mean": "mean"}
@@ -93,7 +93,7 @@ def _estimates(
 ) -> pd.DataFrame:
     """A row a sample, and a column for each statistic of each of the family's parameters."""
     options = sampling_options.checked(
-        method, len(samples), draws=0 if ci_prob in quadrature.INTERVALS else None
+        method, len(samples), draws=0 if ci_prob in statistics.INTERVALS else None
     )
     result = fit_groups(samples, declared, method, options, 0, executor, with_intervals=True)
     if not set(truth) <= set((roles := Result(result).roles).values()):

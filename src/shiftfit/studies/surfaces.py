@@ -70,7 +70,7 @@ def _spans(batch: Batch) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each parameter: where its posterior lies, with a margin, and its limits."""
     [ends], names = batch.limits(), [variable.rv.name for variable in batch.objective.variables]
     improper = has_flat_priors(batch.objective.model) and len(names) > 2
-    if estimates := None if improper else posteriors.quadrature_posterior(batch, 0, 1, 0).get("estimates"):
+    if estimates := None if improper else posteriors.by_quadrature(batch, [0], 1, 0).get("estimates"):
         spans = np.array([estimates[name][0, -3:-1] for name in names])
     else:
         centre, error = np.array(list(map(modes.modes(batch)["estimates"].get, names)))[:, 0].T

@@ -10,7 +10,19 @@ from itertools import count
 from typing import Any
 
 from shiftfit.vector import functions, scheduling
-from shiftfit.vector.terms import LOOPS, REAL, ROW, TRUTH, WHOLE, Term, as_term, in_order, rewritten, select
+from shiftfit.vector.terms import (
+    EMPTY,
+    LOOPS,
+    REAL,
+    ROW,
+    TRUTH,
+    WHOLE,
+    Term,
+    as_term,
+    in_order,
+    rewritten,
+    select,
+)
 
 # For real numbers, and for whole ones and truths. "contract" allows a fused multiply-add, and nothing looser.
 _INSTRUCTIONS = {
@@ -33,7 +45,6 @@ _CONVERSIONS = {
     (TRUTH, WHOLE): "zext",
 }
 _SELDOM = '!0 = !{!"branch_weights", i32 1, i32 100000}'
-_EMPTY = {"sum": 0.0, "min": float("inf"), "max": float("-inf")}
 _REDUCTIONS = {"sum": "fadd", "min": "fmin", "max": "fmax"}
 
 
@@ -56,10 +67,10 @@ def _needs(term: Term) -> Sequence[Term]:
         inside = in_order(term.arguments, lambda each: each.arguments if each.varies else ())
         return [each for each in inside if not each.varies]
     if term.op == "repeat":
-        wanted, first, states, steps = _parts_of_repeat(term)
-        moving, fixed = set(states), []
+        wanted, first, _, steps = _parts_of_repeat(term)
+        moving, fixed = set[Term](), list[Term]()
         for each in in_order(steps):
-            if each not in states and moving.intersection(each.arguments):
+            if each.op == "state" or moving.intersection(each.arguments):
                 moving.add(each)
                 fixed += [argument for argument in each.arguments if argument not in moving]
         return [wanted, *first, *fixed]
@@ -80,7 +91,7 @@ class _Writer:
         self.declarations: set[str] = set()
         self.registers: ChainMap[Term, str] = ChainMap()
         self.spread: ChainMap[Term, str] = ChainMap()  # single numbers, repeated in every lane
-        self.first_row = self.in_range = ""  # within a loop
+        self.first_row = self.shared_row = self.in_range = ""  # within a loop
 
     def compute(self, roots: Sequence[Term]) -> None:
         for terms, guard, length in list(scheduling.pieces(roots, set(self.registers), _needs)):
@@ -148,7 +159,7 @@ class _Writer:
         def merged(kind: str, first: str, later: str) -> str:
             return f"phi {kind} [{first}, %{before}], [{later}, %{last}]"
 
-        empties = (self._filled(REAL, _EMPTY[each.op], True) for each in reduced)
+        empties = (self._filled(REAL, EMPTY[each.op], True) for each in reduced)
         ends = [merged(reals, *pair) for pair in zip(empties, updated, strict=True)]
         numbered = f"<{', '.join(f'i64 {lane}' for lane in range(self.lanes))}>"
         starts = [merged(WHOLE, "0", next_first), merged(wholes, numbered, next_row), *ends]
@@ -188,6 +199,12 @@ class _Writer:
             return self._filled(term.kind, term.value, False)
         if op in ("load", "store", "offset"):
             return self._in_memory(term)
+        if op == "first_lane":  # of a row's number that all lanes share
+            lane = self._emit(
+                f"extractelement {self._type(REAL, True)} {self.registers[term.arguments[0]]}, i32 0"
+            )
+            self.shared_row = self._emit(f"fptosi double {lane} to i64")
+            return self._in_every_lane(WHOLE, self.shared_row)
         if op.startswith("system_"):
             return self._patched(op.removeprefix("system_"), term)
         typed = [(self._type(each.kind, wide), self._operand(each, wide)) for each in term.arguments]
@@ -229,11 +246,10 @@ class _Writer:
         """Whatever a pointer points to is 8 bytes long."""
         pointer, index, *stored = term.arguments
         reals, mask = self._type(REAL, True), (self._type(TRUTH, True), self.in_range)
-        is_gathered, aligned = index.varies and index is not ROW, ("i32", "8")
-        place = self.first_row if index is ROW else self.registers[index]
-        address = self._emit(
-            f"getelementptr double, ptr {self.registers[pointer]}, {self._type(WHOLE, is_gathered)} {place}"
-        )
+        place = self.first_row if index is ROW else self.shared_row if index.op == "first_lane" else None
+        is_gathered, aligned = index.varies and not place, ("i32", "8")
+        step = f"{self._type(WHOLE, is_gathered)} {place or self.registers[index]}"
+        address = self._emit(f"getelementptr double, ptr {self.registers[pointer]}, {step}")
         if term.op == "offset":
             return address
         if stored and index is ROW:
@@ -256,8 +272,10 @@ class _Writer:
                 mask,
                 (reals, self._filled(REAL, 1, True)),
             )
-        # Lanes past the end repeat a true row, so they lead into no slow branch.
         past_end = reals, self._in_every_lane(REAL, self._emit(f"load double, ptr {address}"))
+        if index is not ROW:
+            return past_end[1]
+        # Lanes past the end repeat a true row, so they lead into no slow branch.
         return self._call(
             reals, f"masked.load.v{self.lanes}f64.p0", ("ptr", address), aligned, mask, past_end
         )

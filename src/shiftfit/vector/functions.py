@@ -13,7 +13,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy import special
 
-from shiftfit.vector.terms import REAL, WHOLE, Term, apply, as_term, equal, named, select
+from shiftfit.vector.terms import REAL, WHOLE, Term, apply, as_term, equal, repeat, select
 
 _LN2_HIGH = math.floor(math.log(2) * 2**32) / 2**32  # a whole multiple of this is exact
 _LN2_LOW = 1.9082149292705877e-10  # the rest of log 2
@@ -176,8 +176,8 @@ def _incomplete_gamma(is_upper: bool, shape: Term, x: Term) -> Term:
         return abs(change) > _CONVERGED * total, total + change, change, ratio, n + 1
 
     first = 1 / (x + 1 - shape)
-    lower = front / shape * _repeat("series", series, is_early & ~is_large, as_term(1), as_term(1), shape + 1)
-    upper = front * _repeat("fraction", fraction, ~is_early & ~is_large, first, first, first, as_term(1))
+    lower = front / shape * repeat("series", series, is_early & ~is_large, as_term(1), as_term(1), shape + 1)
+    upper = front * repeat("fraction", fraction, ~is_early & ~is_large, first, first, first, as_term(1))
     usual = select(is_early, 1 - lower, upper) if is_upper else select(is_early, lower, 1 - upper)
 
     deviance, sign = abs(_deviance(shape, x)), 1 if is_upper else -1
@@ -185,12 +185,6 @@ def _incomplete_gamma(is_upper: bool, shape: Term, x: Term) -> Term:
     correction = (polynomial(eta, _TEMME[0]) + polynomial(eta, _TEMME[1]) / shape) * exp(-shape * deviance)
     temme = apply("erfc", sign * eta * sqrt(shape / 2)) / 2 + sign * correction / sqrt(2 * math.pi * shape)
     return select(equal(x, np.inf), float(not is_upper), select(is_large, temme, usual))
-
-
-def _repeat(name: str, step: Callable[..., tuple[Term, ...]], wanted: Term, *first: Term) -> Term:
-    """The first of some states, after as many steps as each lane needs. A step first says whether to go on."""
-    states = [named(f"{name}{i}", REAL, wanted) for i in range(len(first))]
-    return apply("repeat", wanted, *first, *states, *step(*states), kind=REAL)
 
 
 def _deviance(shape: Term, x: Term) -> Term:

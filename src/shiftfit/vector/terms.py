@@ -8,6 +8,7 @@ import struct
 import threading
 import zlib
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -15,6 +16,7 @@ import numpy as np
 
 REAL, WHOLE, TRUTH, POINTER = "double", "i64", "i1", "ptr"  # as LLVM names them
 LOOPS = ("sum", "min", "max", "each")
+EMPTY = {"sum": 0.0, "min": np.inf, "max": -np.inf}  # what each gives without rows
 _FOLDED: dict[str, Callable[..., Any]] = {
     "add": operator.add,
     "mul": operator.mul,
@@ -128,9 +130,9 @@ def as_term(value: Any, kind: str = REAL) -> Term:
     return value if isinstance(value, Term) else _interned("constant", kind, (), _TYPES[kind](value))
 
 
-def named(name: str, kind: str, *like: Term) -> Term:
-    """An input. It varies by row if one that it is `like` does."""
-    return _interned("input", kind, (ROW,) * any(each.varies for each in like), name)
+def named(name: str, kind: str) -> Term:
+    """An argument of a function."""
+    return _interned("input", kind, (), name)
 
 
 def apply(op: str, *arguments: Term, kind: str | None = None) -> Term:
@@ -183,6 +185,32 @@ def over_rows(op: str, term: Term, length: Term) -> Term:
     return term if op == "sum" and _is(term, 0) else apply(op, term, length)
 
 
+def repeat(name: str, step: Callable[..., tuple[Term, ...]], wanted: Term, *first: Term) -> Term:
+    """The first of some states, after as many steps as each lane needs. A step first says whether to go on."""
+    states = [_interned("state", REAL, (ROW,) * wanted.varies, f"{name}{i}") for i in range(len(first))]
+    return apply("repeat", wanted, *first, *states, *step(*states), kind=REAL)
+
+
+def across(term: Term, inputs: Mapping[Term, Term]) -> Term:
+    """With some inputs replaced by columns. The lanes then hold rows of those, and its own loops take a row at a time."""
+
+    def one_at_a_time(op: str, each: Term, length: Term) -> Term:
+        def step(total: Term, row: Term) -> tuple[Term, ...]:
+            new = rewritten([each], {"step": lambda: apply("first_lane", row, kind=WHOLE)})[0]
+            better = (new < total) if op == "min" else (total < new)
+            return (
+                row + 1 < convert(length, REAL),
+                total + new if op == "sum" else select(better, new, total),
+                row + 1,
+            )
+
+        return repeat(f"{op}{each.digest}", step, ROW < ROW + length, as_term(EMPTY[op]), as_term(0))
+
+    [term] = rewritten([term], {"row": lambda: _interned("step", WHOLE, ())})
+    [term] = rewritten([term], {op: partial(one_at_a_time, op) for op in EMPTY}, inputs)
+    return term
+
+
 def in_order(roots: Iterable[Term], needs: Callable[[Term], Iterable[Term]] | None = None) -> list[Term]:
     """These and all that they need, each after what it needs."""
     ordered, seen = [], set()
@@ -199,21 +227,26 @@ def in_order(roots: Iterable[Term], needs: Callable[[Term], Iterable[Term]] | No
 
 
 def rewritten(
-    roots: list[Term], rules: Mapping[str, Callable[..., Term]], only_rows: bool = False
+    roots: list[Term], rules: Mapping[str, Callable[..., Term]], replaced: Mapping[Term, Term] | None = None
 ) -> list[Term]:
     """With each op that has a rule replaced by what that makes of its arguments."""
-    new: dict[Term, Term] = {}
-    for term in in_order(roots, lambda term: term.arguments if term.varies or not only_rows else ()):
+    new = dict(replaced or {})
+    for term in in_order(roots, lambda term: () if term in new else term.arguments):
         arguments = tuple(new.get(each, each) for each in term.arguments)
         if term.op in rules:
             new[term] = rules[term.op](*arguments)
-        elif arguments != term.arguments and (term.varies or not only_rows):
+        elif arguments != term.arguments and term not in new:
             new[term] = _interned(term.op, term.kind, arguments, term.value)
     return [new.get(root, root) for root in roots]
 
 
 def at_row(term: Term, row: Term) -> Term:
-    return rewritten([term], {"row": lambda: row}, only_rows=True)[0]
+    fixed = [
+        each
+        for each in in_order([term], lambda each: each.arguments if each.varies else ())
+        if not each.varies
+    ]
+    return rewritten([term], {}, {each: each for each in fixed} | {ROW: row})[0]
 
 
 def _is(term: Term, number: float) -> bool:

@@ -163,6 +163,10 @@ _OF_REALS: dict[str, Callable[..., Term]] = {
     "Sigmoid": functions.sigmoid,
     "Softplus": functions.softplus,
     "GammaLn": functions.gammaln,
+    "Gamma": lambda x: (
+        select(x < 0, select(apply("sin", np.pi * x) < 0, -1, 1), 1) * functions.exp(functions.gammaln(x))
+    ),
+    "IntDiv": lambda first, second: apply("floor", apply("div", first, second)),
     **{
         name: partial(apply, name.lower())
         for name in "Exp Expm1 Log1p Sqrt Floor Sin Cos Erf Erfc Erfcx GammaInc GammaIncC".split()  # noqa: SIM905
