@@ -18,7 +18,7 @@ import numba
 import pytensor
 import pytensor.link.numba.cache  # makes compiled symbols unique across processes, as loading them needs
 from llvmlite import binding, ir
-from numba.core import caching, codegen, compiler, compiler_lock, registry, serialize
+from numba.core import caching, cgutils, codegen, compiler, compiler_lock, registry, serialize
 from numba.extending import intrinsic
 
 from shiftfit import files, waits
@@ -199,6 +199,32 @@ def call_address(typing: Any, address: Any, first: Any, second: Any, third: Any,
 
 
 call_address.uncompiled = uncompiled.call_address
+
+
+def linked_function(name: str, text: str) -> Any:
+    """For compiled code to call, with a count and an address: a function in LLVM's text, which becomes part of it."""
+
+    @intrinsic
+    def call(typing: Any, count: Any, address: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            library, module = _Part(context.codegen(), name), binding.parse_assembly(text)
+            module.triple = builder.module.triple
+            library.add_llvm_module(module)
+            context.active_code_library.add_linking_library(library)
+            pointer = ir.IntType(8).as_pointer()
+            kind = ir.FunctionType(ir.VoidType(), [ir.IntType(64), pointer])
+            function = cgutils.get_or_insert_function(builder.module, kind, name)
+            builder.call(function, [arguments[0], builder.inttoptr(arguments[1], pointer)])
+
+        return numba.void(numba.int64, address), generate
+
+    return call
+
+
+@intrinsic
+def keep_alive(typing: Any, arrays: Any) -> Any:
+    """Numba frees an array after its last use, and does not count the use of its address."""
+    return numba.void(arrays), lambda *_: None
 
 
 @intrinsic

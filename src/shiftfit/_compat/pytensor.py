@@ -2,16 +2,35 @@
 
 import pickle
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import pytensor
 from numba.core.caching import NullCache
+from pytensor.graph.replace import _vectorize_node
+from pytensor.link.numba.cache import compile_numba_function_src
 
 
 def to_numba(inputs: Sequence[Any], outputs: Sequence[Any]) -> tuple[Any, bool]:
     """A graph as a Numba function, and whether it is safe on disk: one that calls back into Python is not."""
     function = pytensor.function(inputs, outputs, mode="NUMBA", on_unused_input="ignore").vm.jit_fn
     return function, not isinstance(function._cache, NullCache)
+
+
+@cache
+def compile_by_own_source(kind: type) -> None:
+    """Ops of this kind have `for_numba`, which gives the source of a function `loop`, its globals, and a key."""
+    from pytensor.link.numba.dispatch import basic
+
+    @basic.register_funcify_and_cache_key(kind)
+    def funcify(op: Any, **_: Any) -> tuple[Any, str]:
+        source, names, key = op.for_numba()
+        return basic.numba_njit(compile_numba_function_src(source, "loop", names)), key
+
+
+def vectorize_as(kind: type, function: Callable[..., Sequence[Any]]) -> None:
+    """`function` takes a node and its batched inputs, and gives the outputs."""
+    _vectorize_node.register(kind)(lambda op, node, *inputs: list(function(node, *inputs)))
 
 
 def despite_damaged_cache[T](compile_and_run: Callable[[], T]) -> T:

@@ -55,6 +55,9 @@ class Law:
         named = zip(self.family.LABELS, self.parameters, strict=False)
         return [parameter > 0 for name, parameter in named if name not in self.family.REAL]
 
+    def what_must_hold(self) -> str:
+        return ", ".join(f"{name} > 0" for name in self.family.LABELS if name not in self.family.REAL)
+
     def _within_support(self, formula: Any, value: Tensor, below: float, above: float) -> Tensor:
         elapsed = value - self.shift
         ended = pt.eq(value, np.inf)

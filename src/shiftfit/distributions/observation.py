@@ -102,6 +102,12 @@ class Observation:
             total = pt.switch(pt.eq(self.kind_of(value), number), term, total)
         return total
 
+    def exact_or_rounded(self, function: Callable[["Observation"], Tensor]) -> Tensor:
+        """A function of how values were observed, where a step of 0 may mark some as exact."""
+        if self.resolution is None:
+            return function(self)
+        return pt.switch(self.resolution > 0, function(self), function(replace(self, resolution=None)))
+
     def counted(self, logs: Tensor) -> Tensor:
         """Those of one unit, for all that each value stands for."""
         return logs if self.count is None else self.count * logs

@@ -11,6 +11,7 @@ from pytensor.tensor.random.utils import normalize_size_param
 
 from shiftfit import families, graphs
 from shiftfit._compat import pymc as internals
+from shiftfit.distributions import fusing
 from shiftfit.distributions.law import Law
 from shiftfit.distributions.observation import Observation
 
@@ -69,16 +70,15 @@ class ShiftedRV(pm.SymbolicRandomVariable):
 
 
 def _checked(result: Tensor, law: Law, observation: Observation) -> Tensor:
-    positive = [f"{name} > 0" for name in law.family.LABELS if name not in law.family.REAL]
     conditions = law.conditions() + observation.conditions()
-    return internals.check_parameters(result, *conditions, msg=", ".join(positive))
+    return internals.check_parameters(result, *conditions, msg=law.what_must_hold())
 
 
 @internals.log_density_of.register(ShiftedRV)
 def _log_likelihood(op: ShiftedRV, values: Sequence[Tensor], *inputs: Tensor, **kwargs: Any) -> Tensor:
     law, observation = op.unpack(inputs)
     checked = _checked(observation.counted(observation.log_likelihood(law, values[0])), law, observation)
-    return graphs.before_indexing(checked, [*values, *inputs])
+    return fusing.marked(graphs.before_indexing(checked, [*values, *inputs]), op.form, values[0], inputs[2:])
 
 
 @internals.log_cdf_of.register(ShiftedRV)

@@ -17,7 +17,7 @@ from shiftfit.distributions import likelihoods
 from shiftfit.fitting import (
     covering,
     judging_models,
-    loo_of_minimum,
+    loo_of_minima,
     modes,
     posteriors,
     pymc_sampler,
@@ -97,7 +97,7 @@ def sample(model: pm.Model | None = None, **options: Any) -> xr.DataTree:
         _complete(tree, diagnostics, model, prepared, mode, method="nuts", sampler=sampler)
         for number, each in enumerate(() if "elpd_of_minimum" in diagnostics else prepared):
             is_stored = part_name("observations", number, len(prepared)) in tree.children
-            if is_stored and (minima := loo_of_minimum.by_integration(model, each.likelihood, draws)):
+            if is_stored and (minima := loo_of_minima.by_integration(model, each.likelihood, draws)):
                 writer.add_minima(tree, part_name("minima", number, len(prepared)), *minima)
         if "log_likelihood" not in tree.children and options.get("idata_kwargs", {}).get("log_likelihood"):
             pm.compute_log_likelihood(tree, model=model, progressbar=False)

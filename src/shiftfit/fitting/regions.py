@@ -44,7 +44,10 @@ def around(batch: Batch, modes: np.ndarray, with_cells: bool = False) -> Fitted:
         return {name: each for name, each in report(values).items() if name in varying}
 
     def of_cells(roles: Any, shape: cells.Shape, first: np.ndarray, values: np.ndarray) -> Arrays:
-        draws = {rv.name: xr.Variable(_dims(rv), report(values)[rv.name]) for rv in objective.model.free_RVs}
+        draws = {
+            rv.name: xr.Variable(cells.dims_of(rv), report(values)[rv.name])
+            for rv in objective.model.free_RVs
+        }
         by_role = cells.draws_of(objective.model, list(roles.values()), xr.Dataset(draws), shape, first)
         return dict(zip(roles, by_role, strict=True))
 
@@ -77,10 +80,6 @@ def fixed_names(objective: Objective) -> list[str]:
 def _shifts_come_first(objective: Objective) -> bool:
     """The first coordinate is followed best. A location that bounds nothing needs that less than a width."""
     return any(each.law.family.BOUNDED for each in objective.likelihoods)
-
-
-def _dims(rv: Any) -> list[str]:
-    return ["chain", "draw", *(f"{rv.name}_{axis}" for axis in range(rv.ndim))]
 
 
 def _links(states: np.ndarray) -> np.ndarray:

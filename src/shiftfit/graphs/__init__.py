@@ -2,6 +2,8 @@
 
 from shiftfit.graphs.asking import (
     dependents,
+    is_constant,
+    is_data,
     is_made_by,
     is_random,
     nearest,
@@ -23,4 +25,5 @@ from shiftfit.graphs.inverting import Inverse, invert
 from shiftfit.graphs.priors import default_transform, is_flat, limits, prior_cdf
 from shiftfit.graphs.probing import Probe
 from shiftfit.graphs.ragged import Ragged
-from shiftfit.graphs.rewriting import before_indexing, fresh, rebuild
+from shiftfit.graphs.rewriting import before_indexing, fresh, rebuild, vectorized
+from shiftfit.graphs.rows import at_rows, row_keys

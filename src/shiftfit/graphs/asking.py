@@ -4,13 +4,14 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pytensor.compile.ops import ViewOp
-from pytensor.graph import ancestors
+from pytensor.graph import Constant, ancestors
 from pytensor.graph.traversal import toposort
 from pytensor.scalar import convert_to_float64
 from pytensor.tensor import TensorVariable as Tensor
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.random.op import RNGConsumerOp
 from pytensor.tensor.shape import SpecifyShape
+from pytensor.tensor.sharedvar import TensorSharedVariable
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
 SELECTIONS = (DimShuffle, ViewOp, SpecifyShape, Subtensor, AdvancedSubtensor)
@@ -27,6 +28,17 @@ def scalar_op_of(variable: Any) -> Any:
 
 def is_random(*tensors: Tensor) -> bool:
     return any(is_made_by(variable, RNGConsumerOp) for variable in ancestors(tensors))
+
+
+def is_constant(*tensors: Tensor) -> bool:
+    return all(each.owner or isinstance(each, Constant) for each in ancestors(tensors))
+
+
+def is_data(tensor: Tensor) -> bool:
+    """Whether it follows from constants and shared numbers alone."""
+    return all(
+        each.owner or isinstance(each, Constant | TensorSharedVariable) for each in ancestors([tensor])
+    )
 
 
 def nearest(outputs: Iterable[Tensor], among: Sequence[Tensor]) -> list[Tensor]:

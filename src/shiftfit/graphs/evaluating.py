@@ -93,7 +93,7 @@ def folded(outputs: Sequence[Tensor], inputs: Sequence[Tensor]) -> list[Tensor]:
     """With all that does not depend on the inputs worked out now, rather than once a batch."""
     moving = dependents(inputs, outputs)
     used = dict.fromkeys([*outputs, *(each for v in moving if v.owner for each in v.owner.inputs)])
-    fixed = [v for v in used if v not in moving and v.owner is not None and isinstance(v, Tensor)]
+    fixed = [v for v in used if v not in moving and isinstance(v, Tensor) and not isinstance(v, Constant)]
     return rebuild(outputs, {v: pt.constant(value) for v, value in zip(fixed, evaluate(*fixed), strict=True)})
 
 

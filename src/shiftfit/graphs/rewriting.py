@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pytensor.graph import Constant
+from pytensor.graph import Constant, vectorize_graph
 from pytensor.graph.traversal import toposort
 from pytensor.tensor import TensorVariable as Tensor
 from pytensor.tensor.elemwise import Elemwise
@@ -25,6 +25,12 @@ def rebuild(outputs: Sequence[Tensor], replaced: dict[Any, Any], rewrite: Any = 
         elif any(new is not old for new, old in zip(inputs, node.inputs, strict=True)):
             replaced.update(zip(node.outputs, node.op.make_node(*inputs).outputs, strict=True))
     return [replaced.get(output, output) for output in outputs]
+
+
+def vectorized(function: Any, inputs: Sequence[Tensor], batched: Sequence[Tensor]) -> list[Tensor]:
+    """A function of tensors like the `inputs`, applied to ones that have leading axes."""
+    blanks = [each.type() for each in inputs]
+    return vectorize_graph(function(*blanks), dict(zip(blanks, batched, strict=True)))
 
 
 def fresh(rv: Tensor) -> Tensor:

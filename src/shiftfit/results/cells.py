@@ -29,6 +29,10 @@ def find(model: pm.Model, likelihood: Likelihood, shape: Shape) -> tuple[np.ndar
     return np.argsort(order)[cell], first[order], labels
 
 
+def dims_of(rv: Tensor) -> list[str]:
+    return ["chain", "draw", *(f"{rv.name}_{axis}" for axis in range(rv.ndim))]
+
+
 def pooled(posterior: xr.Dataset, rv: Tensor) -> np.ndarray:
     """A variable's draws with the chains end to end."""
     return np.concatenate(posterior[rv.name].values).astype(rv.dtype, copy=False)

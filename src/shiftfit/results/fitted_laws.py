@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -98,13 +98,10 @@ def _graph(
     observation = Observation(
         share=own[-1] if has_share else None, **dict(zip(details, observed[1:], strict=True))
     )
-    of = partial(_QUANTITIES[quantity], Law(family, parameters, shift))
-    output = of(observation, observed[0])
-    if observation.resolution is not None:  # it is 0 for values that were not rounded
-        output = pt.switch(
-            observation.resolution > 0, output, of(replace(observation, resolution=None), observed[0])
-        )
-    return [*observed, *own], [output]
+    law = Law(family, parameters, shift)
+    return [*observed, *own], [
+        observation.exact_or_rounded(lambda each: _QUANTITIES[quantity](law, each, observed[0]))
+    ]
 
 
 @cache

@@ -3,13 +3,15 @@
 import ctypes
 from collections.abc import Sequence
 from functools import cache
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
 
 from shiftfit._compat import llvm
+from shiftfit._compat.numba import keep_alive, linked_function
 from shiftfit.graphs import Ragged
-from shiftfit.vector import assembly, terms, tracing
+from shiftfit.vector import assembly, derivatives, terms, tracing
 from shiftfit.vector.terms import POINTER, ROW, WHOLE, Unsupported, load, offset, store
 
 _GROUP, _TABLE = terms.named("group", WHOLE), terms.named("table", POINTER)
@@ -37,7 +39,14 @@ class OverGroups:
     ends; of the outputs of fixed size, a row a group; and of each other output, and its begins.
     """
 
-    def __init__(self, inputs: Sequence[Any], outputs: Sequence[Any], layouts: Sequence[int] = ()) -> None:
+    def __init__(
+        self,
+        inputs: Sequence[Any],
+        outputs: Sequence[Any],
+        layouts: Sequence[int] = (),
+        slopes_in: Sequence[int] = (),
+    ) -> None:
+        """`slopes_in` numbers inputs, for each of which one more output is the slope of the first, a sum over rows."""
         vectors = [i for i, each in enumerate(inputs) if each.ndim]
         self._layouts = dict(zip(vectors, layouts or [0] * len(vectors), strict=True))
         self._examples = {layout: i for i, layout in self._layouts.items()}
@@ -51,6 +60,8 @@ class OverGroups:
         for i, layout in self._layouts.items():
             known[inputs[i]] = tracing.in_memory(offset(sources[i], spans[layout][0]), [lengths[layout]])
         traced = tracing.trace(outputs, known)
+        traced += [_slope(traced[0].elements.item(), known[inputs[i]]) for i in slopes_in]
+        self._count = len(inputs)
 
         fixed = [term for each in traced if each.axis is None for term in each.elements.flat]
         row = offset(next(table), _GROUP * len(fixed))
@@ -68,8 +79,27 @@ class OverGroups:
                 )
         self._text = assembly.function("{name}_one", [_GROUP, _TABLE], stores, llvm.lanes())
 
-    def text(self, name: str) -> str:
-        return self._text.replace("{name}", name) + _LOOP.format(name=name)
+    def for_numba(self) -> tuple[str, dict[str, Any], str]:
+        """The source of `loop(edges, *inputs)` for one layout and scalar or long outputs, its globals, and a key."""
+        name, inputs = (
+            f"shiftfit_{sha256(self._text.encode()).hexdigest()}",
+            [f"x{i}" for i in range(self._count)],
+        )
+        long = [f"y{i}" for i, shape in enumerate(self._shapes) if shape != ()]
+        arrays = [*inputs, "edges", "ends", "fixed", *(each for output in long for each in (output, "edges"))]
+        columns = (f"fixed[:, {i}].copy()" for i in range(self._width))
+        lines = [
+            f"def loop(edges, {', '.join(inputs)}):",
+            *(f"{each} = np.ascontiguousarray({each})" for each in ("edges", *inputs)),
+            f"ends, fixed = edges[1:], np.empty((len(edges) - 1, {self._width}))",
+            *(f"{each} = np.empty(edges[-1])" for each in long),
+            f"table = np.array([{', '.join(f'{each}.ctypes.data' for each in arrays)}])",
+            "call(len(ends), table.ctypes.data)",
+            f"keep((table, {', '.join(arrays)}))",
+            f"return {', '.join(next(columns) if shape == () else f'y{i}' for i, shape in enumerate(self._shapes))}",
+        ]
+        names = {"np": np, "call": linked_function(name, _whole(name, self._text)), "keep": keep_alive}
+        return (source := "\n    ".join(lines)), names, sha256(f"{name} {source}".encode()).hexdigest()
 
     def __call__(self, *inputs: Any) -> list[Any]:
         """Each is an array with a number for each group, or a `Ragged` or its `views`. So is each output."""
@@ -91,7 +121,17 @@ class OverGroups:
         return results
 
 
+def _slope(total: terms.Term, source: tracing.Traced) -> tracing.Traced:
+    [variable] = source.elements.flat
+    [slope] = derivatives.slopes([total.arguments[0] if variable.varies else total], variable)
+    return source._replace(elements=tracing.single(slope, source.elements.ndim).elements)
+
+
+def _whole(name: str, body: str) -> str:
+    return body.replace("{name}", name) + _LOOP.format(name=name)
+
+
 @cache
 def _compiled(body: str) -> Any:
-    address = llvm.address_of("all", body.replace("{name}", "all") + _LOOP.format(name="all"))
+    address = llvm.address_of("all", _whole("all", body))
     return ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_void_p)(address)
