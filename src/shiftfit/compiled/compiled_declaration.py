@@ -43,6 +43,7 @@ class Declared:
 
     def __init__(self, declaration: Declaration, shared: Mapping[str, bool], columns: Sequence[Any]) -> None:
         y, *others = columns
+        self._built_in = declaration if isinstance(declaration, FromPriors) else None
         self.placeholders = columns if isinstance(y, preparing.Placeholder) else []
         fields = {name: each[0] if shared[name] else each for name, each in zip(shared, others, strict=True)}
         given = y if self.placeholders else y.view(preparing.Unprepared)
@@ -62,6 +63,11 @@ class Declared:
         self.likelihood = preparing.bounded(self.model, preparing.adding(found[0], fields).written())
         # What the declaration itself says of how the values were observed.
         self.own_columns = {n: c for n, c in self.likelihood.columns.items() if n not in ("value", *fields)}
+
+    @cached_property
+    def priors(self) -> str:
+        """In words."""
+        return self._built_in.describe() if self._built_in else describing.describe_all(self.model)
 
     @cached_property
     def objective(self) -> Objective:
@@ -97,10 +103,11 @@ class CompiledDeclaration:
         built_in = declaration if isinstance(declaration, FromPriors) else None
         # Rounding, like any other option, can put a second peak at the edge of the smallest value.
         self.has_single_peak = built_in is not None and built_in.has_single_peak and len(names) == 1
+        self.is_preset = built_in is not None and built_in.is_preset
         self._shared = {name: groups.is_shared(name) for name in names[1:]}
         try:
             self.example = self._declared_once()
-            self.priors = built_in.describe() if built_in else describing.describe_all(self.example.model)
+            self.priors = self.example.priors
             if built_in and self.example.model.potentials:
                 self.priors += _FOR_BOUNDS if built_in.bounds_life else _IN_WINDOW
         except NeedsNumbers:  # a true error is raised again here

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.graph import Constant, ancestors
+from pytensor.graph import Constant
 from pytensor.graph.traversal import toposort
 from pytensor.tensor import TensorVariable as Tensor
 from pytensor.tensor.basic import ScalarFromTensor
 from pytensor.tensor.elemwise import DimShuffle
 
 from shiftfit import graphs
-from shiftfit.compiled import packing
 
 _STRUCTURAL = (0, 0.5, 1, 2, np.finfo(float).max, np.inf)  # these stay in the code, which they simplify
 # By kind of number, as PyTensor 3.3 keeps an sd of 80 in 8 bits.
@@ -20,11 +19,14 @@ _WIDEST = {"b": "bool", "i": "int64", "u": "int64", "f": "float64"}
 _LONGEST_SHAPE = 8  # a vector of no more integers than this may be a shape, which must stay known
 
 
-def hoist(value: Tensor, point: Sequence[Tensor]) -> tuple[Tensor, dict[Tensor, Tensor]]:
-    """The graph with an input for each part that does not depend on the point, and those parts, scalars first."""
-    # What follows from a sum's only column stays in the kernel, which can then be given other values to sum over.
-    columns = [each for each in ancestors([value]) if packing.is_only_column(each)]
-    moving = graphs.dependents([*point, *columns], [value]).difference(columns)
+def hoist(
+    value: Tensor, point: Sequence[Tensor], kept: Sequence[Tensor] = ()
+) -> tuple[Tensor, dict[Tensor, Tensor]]:
+    """The graph with an input for each part that does not depend on the point, and those parts, scalars first.
+
+    What follows from a part that is `kept` stays in the graph.
+    """
+    moving = graphs.dependents([*point, *kept], [value]).difference(kept)
     steps = [node for node in toposort([value]) if node.outputs[0] in moving]
     used = dict.fromkeys(_squeezed(each) for node in steps for each in node.inputs if each not in moving)
     parts = sorted(filter(_worth_hoisting, used), key=lambda part: part.ndim > 0)

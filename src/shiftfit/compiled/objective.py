@@ -45,12 +45,14 @@ class Objective:
         self.size = self.variables[-1].place.stop
         self._logs, self._point = logs, point = density.log_factors(model, self.likelihoods, self.variables)
         total = awkward_priors.rewritten(pt.add(0.0, *(logs[name] for name in factors or logs)))
-        value, work = hoisting.hoist(total, point.flat())
+        start = self._start_of_smoothness()
+        # A sum that reads one column and its counts can be given other values to sum over.
+        columns = [] if start is None else list(filter(packing.is_only_column, ancestors([total])))
+        value, work = hoisting.hoist(total, point.flat(), columns)
         self.kernels = Kernels(value, point, list(work))
         self._fields = [(each.place, *field) for each in self.variables for field in each.fields().items()]
-        self._scalars, start = sum(not part.ndim for part in work), self._start_of_smoothness()
+        self._scalars = sum(not part.ndim for part in work)
         arrays = list(work.values())[self._scalars :]
-        columns = [each for each in arrays if packing.is_only_column(each) and start is not None]
         self._condensable = [(arrays.index(each), arrays.index(each.owner.outputs[0])) for each in columns]
         fields = [each for *_, each in self._fields]
         self._set_up = GroupedFunction(
@@ -153,15 +155,17 @@ class Objective:
     @cached_property
     def distance_to_cusp(self) -> FunctionOfDraws:
         """How far the shift lies from the lowest edge of a rounded or interval-censored value, in sds of the data."""
-        edges = [pt.as_tensor(np.inf)]
-        for each in self.likelihoods:
-            step, end = each.observation.resolution, each.observation.interval_end
-            if each.bounds_shift and (step is not None or end is not None):
-                gaps = each.values - (0 if step is None else step / 2) - each.law.shift
-                edges.append(
-                    abs(pt.switch(each.event_limit < np.inf, gaps, np.inf).min()) / each.values.std()
-                )
-        return self._in_values([pt.stack(edges).min()])
+        distances = [
+            abs((edges - each.law.shift).min() if each.law.shift.ndim else edges.min() - each.law.shift)
+            / each.values.std()
+            for each in self.likelihoods
+            if (edges := _lower_edges(each)) is not None
+        ]
+        return self._in_values([pt.stack([pt.as_tensor(np.inf), *distances]).min()])
+
+    @cached_property
+    def cusps(self) -> GroupedFunction:
+        return GroupedFunction(self.placeholders, [pt.min(_lower_edges(self.likelihoods[0]))])
 
     @cached_property
     def event_limits(self) -> GroupedFunction:
@@ -260,6 +264,10 @@ class Batch:
             report[name] = np.broadcast_to(result, shape).astype(float)
         return report
 
+    def cusps(self) -> np.ndarray:
+        """Each group's lowest edge of a rounded or interval-censored value."""
+        return self.objective.cusps(*self.columns)[0]
+
     def distance_to_cusp(self, points: np.ndarray) -> np.ndarray:
         """That of `Objective`, at a point for each group."""
         values = self._split(self._numbers.declared(points[:, None]))
@@ -276,6 +284,15 @@ class Batch:
             points[..., each.place].reshape(points.shape[:2] + each.shape)
             for each in self.objective.variables
         ]
+
+
+def _lower_edges(likelihood: likelihoods.Likelihood) -> Tensor | None:
+    step, end = likelihood.observation.resolution, likelihood.observation.interval_end
+    if not likelihood.bounds_shift or (step is None and end is None):
+        return None
+    return pt.switch(
+        likelihood.event_limit < np.inf, likelihood.values - (0 if step is None else step / 2), np.inf
+    )
 
 
 def has_flat_priors(model: pm.Model) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -14,7 +15,7 @@ from pytensor.tensor import TensorVariable as Tensor
 from shiftfit import families, graphs
 from shiftfit.declarations import classes, expressions
 from shiftfit.declarations.presets import DEFAULT, LIFETIMES, Preset
-from shiftfit.distributions import scales
+from shiftfit.distributions import prior_shapes, scales
 from shiftfit.distributions.describing import describe
 from shiftfit.distributions.law import Law
 from shiftfit.distributions.observation import Observation
@@ -35,6 +36,7 @@ class FromPriors:
     priors: Mapping[str, Any]
     is_vague: bool = False  # whether a preset supplies the prior on a shape or a scale
     stated: frozenset[str] = frozenset()  # the parameters that the user fixed, or gave a proper prior
+    is_preset: bool = False  # whether the user gave no prior at all
     bounds_life: bool = False  # see `without_events`
 
     @classmethod
@@ -53,7 +55,9 @@ class FromPriors:
             check_prior(name, prior)
         chosen |= with_flat(priors or {}, family.REAL)
         stated = frozenset(name for name in priors or () if not is_flat(chosen[name]))
-        return cls(family_name, chosen, not set(list(family.LABELS)[:-1]) <= set(priors or ()), stated)
+        return cls(
+            family_name, chosen, not set(list(family.LABELS)[:-1]) <= set(priors or ()), stated, not priors
+        )
 
     def declare(self, y: Any, observation: Observation) -> None:
         """Inside a model. How the values were observed only scales the priors."""
@@ -64,6 +68,8 @@ class FromPriors:
             prior = expressions.parse(given, sizes) if isinstance(given, str) else given
             if isinstance(prior, Tensor) and graphs.is_random(prior):
                 prior = model.register_rv(graphs.fresh(prior), name)
+                if name == family.SCALE and name in family.REAL:
+                    prior.tag.is_gentle = prior_shapes.is_gentle_on_a_log(prior)
             elif (
                 isinstance(prior, Real)
                 and not (-np.inf if name in family.REAL else 0) < float(prior) < np.inf
@@ -101,9 +107,9 @@ class FromPriors:
         priors = {**self.priors, **chosen}
         if any(is_flat(priors[name]) for name in priors.keys() - chosen.keys()):
             return None
-        return replace(self, priors=priors, bounds_life=bounds_life)
+        return replace(self, priors=priors, is_preset=False, bounds_life=bounds_life)
 
-    @property
+    @cached_property
     def key(self) -> str | None:
         """Equal for equal priors, and quick to compute. None where that cannot be told."""
         dists = {name: prior for name, prior in self.priors.items() if isinstance(prior, Tensor)}

@@ -200,7 +200,7 @@ class Observation:
         if self.share is None:
             return genuine
         # Factoring out the larger part keeps derivatives finite where the other is impossible.
-        peak = disconnected_grad(pt.maximum(genuine, pt.log(self.share * uniform)))
+        peak = disconnected_grad(pt.maximum(genuine, pt.log(self.share) + pt.log(uniform)))
         peak = pt.switch(pt.isinf(peak), 0.0, peak)
         stray = self.share * pt.exp(pt.log(uniform) - peak)
         return peak + pt.log((1 - self.share) * pt.exp(genuine - peak) + stray)

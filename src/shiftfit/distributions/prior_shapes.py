@@ -31,14 +31,15 @@ _OTHER_PROPER = ExpRV, pm.Interpolated.rv_type, pm.Mixture.rv_type
 def is_gentle(variable: Tensor) -> bool:
     """Of a free variable or a potential."""
     if graphs.is_made_by(prior := declared_prior(variable), ExpRV):
-        of_log = prior.owner.inputs[0]
-        is_wide = graphs.is_made_by(of_log, pm.StudentT.rv_type) and _is_at_least(
-            of_log.owner.inputs[-1], _WIDE
-        )
-        return is_wide or is_gentle(of_log)
+        return is_gentle_on_a_log(prior.owner.inputs[0])
     if graphs.is_made_by(prior, pm.Beta.rv_type):
         return all(_is_at_least(each, 1) for each in prior.owner.op.dist_params(prior.owner))
     return graphs.is_made_by(prior, _GENTLE) or getattr(variable.tag, "is_gentle", False)
+
+
+def is_gentle_on_a_log(prior: Tensor) -> bool:
+    is_wide = graphs.is_made_by(prior, pm.StudentT.rv_type) and _is_at_least(prior.owner.inputs[-1], _WIDE)
+    return is_wide or is_gentle(prior)
 
 
 def may_have_peaks(model: pm.Model) -> bool:

@@ -27,7 +27,6 @@ PRESET_PRIORS = {
 }
 _LEAST_LOG_TAIL = -230  # below this, the tail's square would underflow in a second derivative
 _STEP = 2e-4  # of a central difference in the shape: it balances rounding and bias
-_QUICK = 1e-9  # where the tail that is not used takes no time
 
 
 def log_density(elapsed: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
@@ -53,9 +52,8 @@ def _log_nearer_tail(x: Tensor, k: Tensor) -> Tensor:
     centre = disconnected_grad(k)
     step = _STEP * pt.minimum(centre, pt.sqrt(centre))
     inside = pt.switch(far, centre, x)
-    left, right = pt.switch(lower, inside, _QUICK), pt.switch(lower, _QUICK, inside)
     before, at, after = (
-        pt.log(pt.switch(lower, pt.gammainc(shape, left), pt.gammaincc(shape, right)))
+        pt.log(pt.switch(lower, pt.gammainc(shape, inside), pt.gammaincc(shape, inside)))
         for shape in (centre - step, centre, centre + step)
     )
     away = (k - centre) / step

@@ -31,7 +31,11 @@ _STEP = 1e-4  # in standard errors, for the slope of a derived quantity
 
 
 def modes(
-    batch: Batch, with_intervals: bool = False, single_peak: bool = False, with_cells: bool = False
+    batch: Batch,
+    with_intervals: bool = False,
+    single_peak: bool = False,
+    is_preset: bool = False,
+    with_cells: bool = False,
 ) -> Fitted:
     objective, batch = batch.objective, batch.condensed()
     plain = objective.scalar_shift and set(objective.likelihoods[0].observation.present()) <= {
@@ -39,9 +43,9 @@ def modes(
         "count",
     }
     effort = mode.SCAN_LIKELIHOOD if plain and has_flat_priors(objective.model) else mode.SCAN
-    found = search(batch, effort := mode.SINGLE_PEAK if single_peak else effort)
+    found = search(batch, effort := mode.SINGLE_PEAK if single_peak else effort, is_preset)
     if len(off := verifying.restore_where_off(batch, found.point[:, None])):
-        found.put(off, search(batch.take(off), effort), np.ones(len(off), bool))
+        found.put(off, search(batch.take(off), effort, is_preset), np.ones(len(off), bool))
     status, point, root, on_kink, _ = found
     if objective.likelihoods and (status == mode.AT_MINIMUM).any():
         # With nothing left beside the minimum, the density grows without limit as the scale shrinks.
@@ -80,10 +84,10 @@ def modes(
     }
 
 
-def search(batch: Batch, effort: int) -> mode.Modes:
-    if starts.are_needed(batch):
+def search(batch: Batch, effort: int, is_preset: bool = False) -> mode.Modes:
+    if (batch.objective.uneven_priors and not is_preset) or not starts.is_plain(batch):
         possible_starts.move_inside(batch)
-    problem, others = batch.problem(), starts.others(batch) if starts.are_needed(batch) else None
+    problem, others = batch.problem(), starts.for_mode(batch, is_preset)
     if (axis := batch.objective.contaminated_axis) is not None:
         limits = batch.event_limits().sorted()
         return contaminated_mode.find_modes(problem, axis, limits.values, limits.edges, others)

@@ -78,7 +78,9 @@ class _Job:
 
     def _fit(self, batch: Batch, groups: np.ndarray) -> writer.Fitted:
         if self.run.method == "map":
-            return modes.modes(batch, self.run.with_intervals, self.compiled.has_single_peak)
+            return modes.modes(
+                batch, self.run.with_intervals, self.compiled.has_single_peak, self.compiled.is_preset
+            )
         seeds = [np.random.SeedSequence(self.run.entropy, spawn_key=(group,)) for group in groups.tolist()]
         if self.run.method == "quadrature":
             return posteriors.by_quadrature(

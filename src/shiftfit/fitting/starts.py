@@ -1,7 +1,7 @@
 """Where else to start a search, so that no peak is missed. A start sets some parameters, and is NaN in the rest."""
 
 from collections import ChainMap
-from itertools import product
+from itertools import compress, product
 from math import prod
 
 import numpy as np
@@ -16,17 +16,37 @@ _INSIDE = 0.05  # of the way to a limit, or in sds below a value
 _NODES = np.sinh(np.linspace(-9, 9, 301)) / 4  # in units from the start, where a prior is read: 6% apart
 _MOST_PEAKS, _MOST_COMBINED = 4, 64  # of one prior; and starts, where several priors have some
 _SHARES_PASSED = (0, 0.02, 0.05, 0.1, 0.25, 0.5)  # of the values, by a shift among contaminants
+_BESIDE_A_CUSP = 0.99  # of its gap
 _NEARLY_NONE = 1e-3  # of a part of the ex-Gaussian, which has a corner where that vanishes
 
 
-def are_needed(batch: Batch) -> bool:
-    """For a mode. Not where the scan along the shift finds every peak: for one bounded shift, under gentle priors."""
+def for_mode(batch: Batch, is_preset: bool = False) -> np.ndarray | None:
+    """Those of `others` that can lead higher than the usual search. docs/solvers.md has the evidence."""
+    objective, parameters = batch.objective, batch.parameters
+    fields = {name for each in objective.likelihoods for name in each.observation.present()}
+    if not (is_plain(batch) and _has_edges(batch)):
+        if not is_preset or _has_edges(batch) or fields - {"resolution"}:
+            return others(batch)
+        [sigma, *_], [*_, mu], [narrow, _] = _moved(parameters, -1), _moved(parameters, 1), _narrow(batch)
+        return np.stack([sigma, mu, narrow], axis=1)  # of the ex-Gaussian
+    # The scan along one shift finds every peak, but for those of a prior, of contaminants and of a cusp.
+    starts = [*others(batch).swapaxes(0, 1)] if objective.uneven_priors and not is_preset else []
+    if "share" in fields and not starts:
+        is_shift = ~np.isnan(parameters["anchor"][0])
+        starts = [each for way in (-1, 1) for each in compress(_moved(parameters, way), ~is_shift)]
+    elif fields & {"resolution", "interval_end"} and "share" not in fields and objective.scalar_shift:
+        place = objective.scalar_shift.place.start
+        starts.append(
+            _setting(parameters, {place: _BESIDE_A_CUSP * (parameters["anchor"][:, place] - batch.cusps())})
+        )
+    return np.stack(starts, axis=1) if starts else None
+
+
+def is_plain(batch: Batch) -> bool:
+    """Whether each of the family's parameters is one number, and the shift is a variable or is fixed."""
     objective = batch.objective
     is_fixed = not graphs.is_random(*(each.law.shift for each in objective.likelihoods))
-    is_plain = objective.scalar_shift is not None or is_fixed
-    return not (_has_edges(batch) and is_plain and len(objective.role_names) > 2) or bool(
-        objective.uneven_priors
-    )
+    return (objective.scalar_shift is not None or is_fixed) and len(objective.role_names) > 2
 
 
 def others(batch: Batch) -> np.ndarray:
@@ -68,18 +88,27 @@ def _units(parameters: np.ndarray) -> np.ndarray:
 
 @np.errstate(invalid="ignore")
 def _dispersed(batch: Batch) -> list[np.ndarray]:
-    parameters, starts = batch.parameters, []
-    low, high, usual = parameters["low"], parameters["high"], parameters["start"]
-    for way in (-1, 1):
-        in_units = usual + way * _OFF_IN_UNITS * _units(parameters)
-        moved = np.where(low >= 0, usual * np.exp(way * _OFF_IN_LOGS), in_units)
-        moved = np.fmin(np.fmax(moved, low + _INSIDE * (usual - low)), high - _INSIDE * (high - usual))
-        starts += [_setting(parameters, {i: each}) for i, each in enumerate(moved.T)]
+    parameters = batch.parameters
+    high, usual = parameters["high"], parameters["start"]
     far = np.where(parameters["bounded"] & (high < np.inf), high - _INSIDE * (high - usual), np.nan)
-    starts += [_setting(parameters, {i: each}) for i, each in enumerate(far.T) if not np.isnan(each).all()]
-    narrow = low + _NEARLY_NONE * (usual - low)
-    widths = [] if _has_edges(batch) else np.flatnonzero(parameters["positive"][0]).tolist()
-    return starts + [_setting(parameters, {i: narrow[:, i]}) for i in widths]
+    receded = [_setting(parameters, {i: each}) for i, each in enumerate(far.T) if not np.isnan(each).all()]
+    return [*_moved(parameters, -1), *_moved(parameters, 1), *receded, *_narrow(batch)]
+
+
+@np.errstate(invalid="ignore")
+def _moved(parameters: np.ndarray, way: int) -> list[np.ndarray]:
+    low, high, usual = parameters["low"], parameters["high"], parameters["start"]
+    moved = np.where(
+        low >= 0, usual * np.exp(way * _OFF_IN_LOGS), usual + way * _OFF_IN_UNITS * _units(parameters)
+    )
+    moved = np.fmin(np.fmax(moved, low + _INSIDE * (usual - low)), high - _INSIDE * (high - usual))
+    return [_setting(parameters, {i: each}) for i, each in enumerate(moved.T)]
+
+
+def _narrow(batch: Batch) -> list[np.ndarray]:
+    widths = [] if _has_edges(batch) else np.flatnonzero(batch.parameters["positive"][0]).tolist()
+    low, usual = batch.parameters["low"], batch.parameters["start"]
+    return [_setting(batch.parameters, {i: low[:, i] + _NEARLY_NONE * (usual - low)[:, i]}) for i in widths]
 
 
 def _at_peaks_of_priors(batch: Batch) -> list[np.ndarray]:

@@ -7,11 +7,13 @@ stretch is a problem with an ordinary bound.
 import numpy as np
 
 from shiftfit.compiled.layout import Problem
-from shiftfit.solvers import highest, mode
+from shiftfit.solvers import highest, mode, peaks
 
 # A ladder of stretches is tried first: each of the lowest ten, where guesses usually end, then a quarter more each.
 _EACH_UP_TO, _GROWTH = 10, 1.25
 _SEARCHED_IN_FULL = 3  # of the highest, as a climb alone can mistake a pole for a peak
+_SAME_PEAK = 0.01  # in log density
+_OUT_OF_THE_RACE = 20.0  # in log density below the highest: more than a pole's foot and another start make up
 
 
 def ladder(most: int) -> list[int]:
@@ -27,23 +29,23 @@ def find_modes(
 ) -> mode.Modes:
     """`limits` holds each group's sorted event limits between its `edges`. Half may fall below the shift."""
     groups, firsts, most = np.arange(len(edges) - 1), edges[:-1], np.diff(edges) // 2
+    is_shift = np.arange(problem.parameters.shape[1]) == axis
 
-    def between(ranks: np.ndarray, effort: int) -> mode.Modes:
-        """A negative rank is not tried."""
+    def stretch(ranks: np.ndarray) -> tuple[Problem, np.ndarray]:
+        """And how far its anchor lies above the minimum, as a point. A negative rank is not tried."""
         top = np.where(ranks < 0, np.nan, limits[firsts + ranks.clip(0)])
-        stretch = _below(
-            problem, axis, top, np.where(ranks > 0, top - limits[firsts + ranks.clip(1) - 1], np.inf)
-        )
-        moved = top - limits[firsts]
-        modes = mode.find_modes(stretch, effort)
-        if effort != mode.CLIMB_ONLY:
-            offsets = np.outer(moved, np.arange(modes.point.shape[1]) == axis)[:, None]
-            modes = highest.improve(stretch, modes, None if starts is None else starts + offsets)
-        modes.point[:, axis] -= moved
-        return modes
+        width = np.where(ranks > 0, top - limits[firsts + ranks.clip(1) - 1], np.inf)
+        return _below(problem, axis, top, width), np.outer(top - limits[firsts], is_shift)
 
     def heights(ranks: np.ndarray) -> np.ndarray:
-        return np.column_stack([between(each, mode.CLIMB_ONLY).merit for each in ranks.T])
+        return np.column_stack([mode.find_modes(stretch(each)[0], mode.CLIMB_ONLY).merit for each in ranks.T])
+
+    def searched(ranks: np.ndarray) -> mode.Modes:
+        own, moved = stretch(ranks)
+        modes = mode.find_modes(own, mode.SCAN)
+        modes = highest.improve(own, modes, None if starts is None else starts + moved[:, None])
+        modes.point[:] -= moved
+        return modes
 
     rungs = np.array(ladder(most.max()))
     ranks = np.where(np.r_[-1, rungs[:-1]] < most[:, None], np.minimum(rungs, most[:, None]), -1)
@@ -58,10 +60,18 @@ def find_modes(
         ranks, tried = np.hstack([ranks, more]), np.hstack([tried, heights(more)])
         step //= 2
 
-    leaders = np.take_along_axis(
-        ranks, np.argsort(-tried, axis=1, kind="stable")[:, :_SEARCHED_IN_FULL], axis=1
-    )
-    chosen, *others = (between(each, mode.SCAN) for each in leaders.T)
+    order = np.argsort(-tried, axis=1, kind="stable")[:, :_SEARCHED_IN_FULL]
+    leaders, reached = np.take_along_axis(ranks, order, axis=1), np.take_along_axis(tried, order, axis=1)
+    leaders[:, 1:][(reached[:, 1:] < reached[:, :1] - _OUT_OF_THE_RACE) & (reached[:, 1:] > -np.inf)] = -1
+    if (
+        starts is not None
+    ):  # where they all lead to one peak in the best stretch, they are not tried in the others
+        best, moved = stretch(leaders[:, 0])
+        found = peaks.climb_from(best, starts + moved[:, None], for_posterior=False)
+        with np.errstate(invalid="ignore"):
+            is_lone = ((np.abs(found.heights - reached[:, :1]) < _SAME_PEAK) & found.is_inside).all(axis=1)
+        starts = np.where(is_lone[:, None, None], np.nan, starts)
+    chosen, *others = map(searched, leaders.T)
     for other in others:
         chosen.put(groups, other, other.merit > chosen.merit)
     return chosen

@@ -81,14 +81,14 @@ def _search(search: Search, effort: int, trail: np.ndarray, on_kink: np.ndarray)
     for i in range(len(states)):
         shifts += states[i].bounded
     if effort == CLIMB_ONLY:
-        return FAILED, _climb_short_of_poles(search)
+        return FAILED, _climb_short_of_poles(search, COARSE)
     is_hopeful = effort == NEAREST_PEAK or (effort == SINGLE_PEAK and shifts == 1)
     height = _lone_peak(search, trail, effort == SINGLE_PEAK) if is_hopeful else np.nan
     if not math.isnan(height):
         return OK, height
     foot = np.nan  # of a pole, with every value counted
     if shifts > 1:
-        height = _climb_short_of_poles(search)
+        height = _climb_short_of_poles(search, FINE)
         # One pole would distort what the groups share, and so the other groups' scans.
         for i in range(len(states)):
             if states[i].bounded and not states[i].active and not kinks.is_pinned(states[i]):
@@ -124,9 +124,9 @@ def _search(search: Search, effort: int, trail: np.ndarray, on_kink: np.ndarray)
 
 
 @inner
-def _climb_short_of_poles(search: Search) -> float:
+def _climb_short_of_poles(search: Search, tolerance: float) -> float:
     keep_from_poles(search, True)
-    height = climb(search, FINE)
+    height = climb(search, tolerance)
     keep_from_poles(search, False)
     return height
 
@@ -137,7 +137,7 @@ def _lone_peak(search: Search, trail: np.ndarray, must_be_alone: bool) -> float:
     states, axis = search.states, 0
     for i in range(len(states)):
         trail[0, i], axis = states[i].x, i if states[i].bounded else axis
-    height = _climb_short_of_poles(search)
+    height = _climb_short_of_poles(search, COARSE if must_be_alone else FINE)
     for i in range(len(states)):
         state = states[i]
         has_slid = state.bounded and state.low == 0 and not kinks.is_pinned(state) and state.x < state.ceiling

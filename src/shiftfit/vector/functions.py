@@ -28,7 +28,7 @@ _TEMME = (
     [-1 / 3, 1 / 12, -2 / 135, 1 / 864, 1 / 2835, -139 / 777600, 1 / 25515],
     [-1 / 540, -1 / 288, 1 / 378],
 )
-_SERIES_PAST_SHAPE, _CONVERGED = 3, 1e-15  # nearer than the first, the continued fraction would be slow
+_SERIES_PAST_SHAPE, _CONVERGED = 3, 4e-15  # nearer than the first, the continued fraction would be slow
 
 exp, expm1, log1p, sqrt, erfcx = (partial(apply, name) for name in ("exp", "expm1", "log1p", "sqrt", "erfcx"))
 
@@ -165,19 +165,31 @@ def _incomplete_gamma(is_upper: bool, shape: Term, x: Term) -> Term:
     is_large, is_early = shape > _TEMME_FROM, x < shape + _SERIES_PAST_SHAPE
     front = exp(log_gamma_front(shape, x))
 
-    def series(total: Term, term: Term, divisor: Term) -> tuple[Term, ...]:
-        term = term * (x / divisor)
-        return term > _CONVERGED * total, total + term, term, divisor + 1
+    def series(total: Term, term: Term, n: Term) -> tuple[Term, ...]:
+        """Four terms, for one division."""
+        scale, last_two = term * x / (n * (n + 1) * ((n + 2) * (n + 3))), (n + 2) * (n + 3)
+        total += scale * ((n + 1 + x) * last_two + x * x * (n + 3 + x))
+        term = scale * (x * x * x)
+        return term > _CONVERGED * total, total, term, n + 4
 
-    def fraction(total: Term, change: Term, ratio: Term, n: Term) -> tuple[Term, ...]:  # by Steed's method
-        denominator = x - shape + 2 * n + 1
-        ratio = 1 / (denominator - n * (n - shape) * ratio)
-        change = change * (denominator * ratio - 1)
-        return abs(change) > _CONVERGED * total, total + change, change, ratio, n + 1
+    def fraction(value: Term, *before: Term) -> tuple[Term, ...]:
+        """Four steps of Wallis's recurrence for a numerator and a denominator, which are then divided by the second."""
+        (above, below, n), now = before, (value, as_term(1))
+        for i in range(4):
+            partial_numerator, denominator = (n + i) * (shape - n - i), x - shape + 1 + 2 * (n + i)
+            later = (
+                denominator * now[0] + partial_numerator * above,
+                denominator * now[1] + partial_numerator * below,
+            )
+            (above, below), now = now, later
+        scale = 1 / now[1]
+        new = now[0] * scale
+        return abs(new - value) > _CONVERGED * new, new, above * scale, below * scale, n + 4
 
-    first = 1 / (x + 1 - shape)
+    # Farther out nothing is left of the front, and the recurrence would overflow.
+    first, is_late = 1 / (x + 1 - shape), ~is_early & ~is_large & (front > 0)
     lower = front / shape * repeat("series", series, is_early & ~is_large, as_term(1), as_term(1), shape + 1)
-    upper = front * repeat("fraction", fraction, ~is_early & ~is_large, first, first, first, as_term(1))
+    upper = front * repeat("fraction", fraction, is_late, first, as_term(0), first, as_term(1))
     usual = select(is_early, 1 - lower, upper) if is_upper else select(is_early, lower, 1 - upper)
 
     deviance, sign = abs(_deviance(shape, x)), 1 if is_upper else -1
