@@ -1,15 +1,26 @@
 """`hierarchical` beside the same model written with CustomDist, on public data where it is at hand."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pymc as pm
-from timing import Row, divergences, rng, shifted, smallest_ess, timed
+from timing import (
+    Row,
+    divergences,
+    in_turns,
+    posteriors_agree,
+    rng,
+    shifted,
+    smallest_ess,
+    timed,
+)
 
 import shiftfit as sf
 
+TITLE = "Hierarchies"
 DATA = (
     Path(os.environ.get("SHIFTFIT_PUBLIC_DATA", Path(__file__).parents[2] / "shared")) / "data/response_times"
 )
@@ -29,11 +40,7 @@ def studies():
     if not DATA.exists():
         return {"simulated": simulated(110)}
     rouder = pd.read_csv(DATA / "rouder2005_distance.csv").query("keep == 1")
-    freeman = pd.read_csv(DATA / "freeman2010_lexdec_naming.csv").query("correct == 1")
-    return {
-        "Rouder et al.": rouder.assign(rt=rouder["rt_ms"] / 1000, level=rouder["distance"]),
-        "Freeman et al.": freeman.assign(rt=freeman["rt_s"], level=freeman["stimulus"]),
-    }
+    return {"Rouder et al.": rouder.assign(rt=rouder["rt_ms"] / 1000, level=rouder["distance"])}
 
 
 def ours(trials):
@@ -45,8 +52,14 @@ def by_hand(trials):
     each = trials.groupby("participant")["rt"]
     lowest, sd, total_sd = each.min().values, each.std().median(), trials["rt"].std()
     with pm.Model() as model:
-        shape = pm.math.log(pm.InverseGamma("gamma_population", 16, 32)), pm.HalfNormal("gamma_sd", 0.5)
-        scale = pm.math.log(pm.Exponential("beta_population", 0.62 / sd)), pm.HalfNormal("beta_sd", 0.5)
+        shape = (
+            pm.math.log(pm.LogNormal("gamma_population", np.log(1.5), 1.2)),
+            pm.HalfNormal("gamma_sd", 0.5),
+        )
+        scale = (
+            pm.math.log(pm.LogNormal("beta_population", np.log(sd), 10, initval=2 * sd)),
+            pm.HalfNormal("beta_sd", 0.5),
+        )
         shift = (
             pm.Normal("alpha_population", np.median(lowest), 5 * total_sd),
             pm.HalfNormal("alpha_sd", total_sd),
@@ -64,32 +77,35 @@ def by_hand(trials):
     return model
 
 
-def gradient_time(model):
-    gradient, point = model.compile_dlogp(), model.initial_point()
-    return timed(lambda: gradient(point), 200)[0]
+def gradients(trials):
+    """They agree if their likelihoods do, at one point."""
+    models = ours(trials), by_hand(trials)
+    calls = [partial(model.compile_dlogp(), model.initial_point()) for model in models]
+    (first, _), (second, _) = in_turns(*calls, repeats=40)
+    values, point = trials["rt"].to_numpy(), {"gamma": 1.7, "beta": 0.25, "alpha": trials["rt"].min() - 0.01}
+    logs = sf.ShiftedWeibull.dist(**point), pm.CustomDist.dist(*point.values(), dist=shifted)
+    return first, second, np.isclose(*(pm.logp(each, values).sum().eval() for each in logs), rtol=1e-9)
 
 
 def rows():
     for name, trials in studies().items():
-        results = [
-            timed(run)[1]
-            for run in (
-                lambda: sf.sample(ours(trials), chains=2, quiet=True),
-                lambda: pm.sample(model=by_hand(trials), chains=2, quiet=True),
+        result, peers = timed(lambda: sf.sample(ours(trials), chains=2, quiet=True))[1], []
+        for adaptation in ("diag", "low_rank"):
+            # Moved by nutpie's usual second, the shifts would start so far off that no chain reaches the posterior.
+            settings = {
+                "nuts_sampler": "nutpie",
+                "compile_kwargs": {"jitter_rvs": set()},
+                "nuts": {"adaptation": adaptation},
+            }
+            peer = timed(lambda: pm.sample(model=by_hand(trials), chains=2, quiet=True, **settings))[1]
+            costs = [
+                1000 * each.posterior.attrs["sampling_time"] / smallest_ess(each, REPORTED)
+                for each in (result, peer)
+            ]
+            agree = posteriors_agree(
+                result, peer, [each for each in REPORTED if each.endswith(("population", "sd"))], 0.5
             )
-        ]
-        costs = [
-            1000 * result.posterior.attrs["sampling_time"] / smallest_ess(result, REPORTED)
-            for result in results
-        ]
-        note = "divergences {} and {}".format(*map(divergences, results))
-        yield Row(f"Hierarchical, {name}: 1,000 effective draws", "`pm.sample`", *costs, note)
-    small, large = simulated(100), simulated(1000)
-    times = [gradient_time(ours(trials)) for trials in (small, large)]
-    yield Row(
-        "Hierarchical: one gradient, 150,000 trials",
-        "CustomDist",
-        times[1],
-        gradient_time(by_hand(large)),
-        f"{times[1] / times[0]:.1f} × that of 15,000",
-    )
+            note = f"The better of its adaptations, {adaptation}. Divergences: {divergences(result)} and {divergences(peer)}"
+            peers.append(Row(f"{name}: 1,000 effective draws", "`CustomDist`, nutpie", *costs, agree, note))
+        yield min(peers, key=lambda row: (not row.agree, row.theirs))
+    yield Row("One gradient, 150,000 trials", "`CustomDist`", *gradients(simulated(1000)))

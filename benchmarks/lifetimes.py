@@ -1,11 +1,13 @@
-"""A fleet in counted rows, beside as many single units, and a regression beside the same model in plain PyMC."""
+"""A fleet in counted rows, and a regression beside the same model in plain PyMC."""
 
 import numpy as np
 import pandas as pd
 import pymc as pm
-from timing import Row, rng, timed
+from timing import Row, alone, rng, timed
 
 import shiftfit as sf
+
+TITLE = "Lifetimes"
 
 
 def inspected_fleet(units):
@@ -46,16 +48,16 @@ def regression(table):
 def rows():
     for kind, simulate in (("running", running_fleet), ("inspected", inspected_fleet)):
         fleet = simulate(1_000_000)
-        ours, table = timed(lambda: posterior(fleet, counts="units"), repeats=7)
-        single, _ = timed(lambda: posterior(fleet.drop(columns="units")), repeats=7)
+        ours, _ = timed(lambda: posterior(fleet, counts="units"), repeats=7)
         work = f"A posterior of a million {kind} units in 20 rows"
-        yield Row(work, "The rows as 20 units", ours, single, f"status {table['status'].iloc[0]}")
+        yield alone(work, ours)
     for size in (60, 20_000):
         stress = rng.integers(0, 4, size)
         life = 2000 * np.exp(-0.5 * stress) * rng.weibull(2, size)
         table = pd.DataFrame({"stress": stress, "hours": life.clip(max=1000), "failed": life < 1000})
         (ours, effect), (theirs, same) = (
-            timed(lambda: fit(table), 3) for fit in (regression, plain_regression)
+            timed(lambda: fit(table), 5) for fit in (regression, plain_regression)
         )
-        if abs(effect - same) < 1e-3:
-            yield Row(f"A regression's mode, n = {size:,}", "`pm.find_MAP`", ours, theirs)
+        yield Row(
+            f"A regression's mode, n = {size:,}", "`pm.find_MAP`", ours, theirs, abs(effect - same) < 1e-3
+        )

@@ -1,97 +1,127 @@
-"""`fit` through the public call, with `summary`, beside a loop over each peer."""
+"""`fit` through the public call, with `summary`, beside a loop over the fastest peer."""
 
-import subprocess
-import sys
+from functools import partial
 
+import numpy as np
+import nutpie
+import openturns
 import pymc as pm
-import surpyval
-from timing import Row, custom_dist_model, divergences, rng, scipy_modes, smallest_ess, table, timed, weibull
+from timing import (
+    ALIKE,
+    LAWS,
+    PARAMETERS,
+    SAME,
+    Row,
+    divergences,
+    each_kind_of_prior,
+    fits_agree,
+    in_turns,
+    own_priors,
+    posteriors_agree,
+    quantiles,
+    quantiles_of,
+    rng,
+    shifted,
+    smallest_ess,
+    summary,
+    table,
+    timed,
+    weibull,
+)
 
 import shiftfit as sf
 
-_START = "import numpy as np; y = 300 + 100 * np.random.default_rng().weibull(2, 32)\n"
-_OUR_PROCESS = _START + "import shiftfit as sf; sf.summary(sf.fit(y))"
-_THEIR_PROCESS = (
-    _START
-    + """import pymc as pm
-with pm.Model():
-    priors = pm.TruncatedNormal("gamma", 2, 0.5, lower=0), pm.HalfNormal("beta", 300), pm.Uniform("alpha", 0, y.min())
-    pm.CustomDist("rt", *priors, dist=lambda g, b, a, size: a + pm.Weibull.dist(g, b, size=size), observed=y)
-    pm.find_MAP(progressbar=False, jitter=False, return_inferencedata=True)"""
-)
+TITLE = "Many groups"
+_PEERS_GROUPS = 400  # in each of five rounds
+openturns.Log.Show(openturns.Log.NONE)
 
 
-def own_priors():
-    return {
-        "gamma": pm.TruncatedNormal.dist(2, 0.5, lower=0),
-        "beta": pm.HalfNormal.dist(300),
-        "alpha": pm.Uniform.dist(0, 600),
-    }
+def in_openturns(samples):
+    """Each sample's shape, scale and shift."""
+    fit = openturns.WeibullMinFactory().buildMethodOfLikelihoodMaximization
+    return np.array([fit(openturns.Sample(y[:, None])).getParameter() for y in samples]).T[[1, 0, 2]]
 
 
-def fit(samples, repeats=3, **options):
-    """The time of a warm call, and a note of what the first call added."""
-    trials = table(samples)
-    first, _ = timed(lambda: sf.summary(sf.fit(trials, "rt", by="group", progressbar=False, **options)))
-    warm, found = timed(
-        lambda: sf.summary(sf.fit(trials, "rt", by="group", progressbar=False, **options)), repeats
-    )
-    return warm, f"first call {max(first - warm, 0):+.1f} s", found
+def beside_openturns(work, samples, kinds, **options):
+    some, trials = slice(None, None, max(1, len(samples) // _PEERS_GROUPS)), table(samples)
+    ours = [partial(summary, trials, priors=priors, **options) for priors in kinds.values()]
+    (theirs, found), *runs = in_turns(partial(in_openturns, samples[some]), *ours)
+    expected, theirs = quantiles(LAWS["weibull"](*found)), theirs * len(samples) / len(samples[some])
+    for kind, (seconds, result) in zip(kinds, runs, strict=True):
+        agree = fits_agree(
+            quantiles_of(result, groups=some), expected, trials["rt"].std(), SAME if kind == "flat" else ALIKE
+        )
+        yield Row(f"{work}, {kind} priors", "OpenTURNS", seconds, theirs, agree)
 
 
 def modes():
-    ragged = [weibull(n) for n in rng.integers(10, 300, 3000)]
-    for work, samples, priors in [
-        ("10,000 groups of 32", weibull(10_000, 32), None),
-        ("10,000 groups of 32, flat priors", weibull(10_000, 32), "flat"),
-        ("10,000 groups of 32, own priors", weibull(10_000, 32), own_priors()),
-        ("1,000 groups of 1,000", weibull(1000, 1000), None),
-        ("3,000 groups of 10 to 300", ragged, None),
+    for work, samples, checks in [
+        ("Modes, 3,000 groups of 10 to 300", [weibull(n) for n in rng.integers(10, 301, 3000)], True),
+        ("Modes, 10,000 groups of 32", weibull(10_000, 32), True),
+        ("Modes, 312 groups of 45 to 60", [weibull(n) for n in rng.integers(45, 61, 312)], False),
+        ("Modes, 1,000 groups of 1,000", weibull(1000, 1000), False),
     ]:
-        ours, note, _ = fit(samples, priors=priors, checks=False)
-        yield Row(f"Modes, {work}", "SciPy", ours, theirs := scipy_modes(samples), note)
-        if priors is None:
-            yield Row("The same with intervals and checks", "SciPy", fit(samples)[0], theirs)
-    samples = weibull(30, 32)
-    ours, _ = timed(lambda: sf.summary(sf.fit(weibull(32), priors=own_priors())), 30)
-    yield Row("A second `fit` of one sample", "SciPy", ours, scipy_modes(samples) / len(samples))
-    times = [
-        timed(lambda: subprocess.run([sys.executable, "-c", code], check=True), 3)[0]
-        for code in (_OUR_PROCESS, _THEIR_PROCESS)
-    ]
-    yield Row("The first `fit` of a process, cache warm", "`pm.find_MAP`", *times)
+        yield from beside_openturns(work, samples, each_kind_of_prior(), checks=False)
+        if checks:
+            yield from beside_openturns("The same with intervals and checks", samples, each_kind_of_prior())
+    yield from beside_openturns("A mode with its checks, one sample of 32", weibull(1, 32), {"default": None})
 
 
-def quadrature():
-    samples = weibull(300, 32)
-    ours, note, found = fit(samples, method="quadrature")
-    times = []
-    for y in samples[:12]:
-        # surpyval calls the scale alpha, the shape beta and the shift gamma.
-        priors = {"alpha": surpyval.prior.between(50, 250), "beta": surpyval.prior.between(1.2, 3.5)}
-        priors["gamma"] = surpyval.prior.uniform(200, y.min())
-        try:
-            times.append(timed(lambda: surpyval.Weibull.fit_bayes(y, offset=True, priors=priors))[0])
-        except ValueError:  # it refuses some samples
-            continue
-    note += f"; refused: {(found['status'] != 'ok').sum() // 3} of 300, and {12 - len(times)} of 12"
-    yield Row("Quadrature, 300 groups of 32", "surpyval", ours, 300 * sum(times) / len(times), note)
+def posteriors():
+    proper = {"default": None, "own": own_priors()}
+    for n in (32, 1000):
+        yield from beside_openturns(
+            f"Posteriors, 300 groups of {n:,}", weibull(300, n), proper, method="quadrature"
+        )
 
 
 def nuts():
+    """The peer is compiled once, outside the clock, and is given each group's data and bound."""
     samples = weibull(50, 64)
-    options = {"method": "nuts", "priors": own_priors(), "progressbar": False}
-    ours, result = timed(lambda: sf.fit(table(samples), "rt", by="group", **options))
-    more, found = timed(lambda: sf.summary(result))
-    effective = found["ess_bulk"].groupby("group").min().sum()
-    theirs, peers = timed(lambda: [pm.sample(model=custom_dist_model(y), quiet=True) for y in samples[:6]])
-    note = f"with compilation; divergent: {divergences(result) / 2000:.3f}% and "
-    note += f"{100 * sum(map(divergences, peers)) / sum(peer.sample_stats['diverging'].size for peer in peers):.2f}%"
-    costs = 1000 * (ours + more) / effective, 1000 * theirs / sum(map(smallest_ess, peers))
-    yield Row("NUTS, 50 groups of 64: 1,000 effective draws", "`pm.sample`", *costs, note)
+    with pm.Model() as model:
+        y = pm.Data("y", samples[0])
+        gamma, beta = pm.TruncatedNormal("gamma", 2, 0.5, lower=0), pm.HalfNormal("beta", 300, initval=100)
+        alpha = pm.Deterministic("alpha", y.min() * pm.Uniform("share", initval=0.9))
+        pm.CustomDist("rt", gamma, beta, alpha, dist=shifted, observed=y)
+    compiled, options = (
+        nutpie.compile_pymc_model(model),
+        {"chains": 4, "target_accept": 0.9, "progress_bar": False},
+    )
+    theirs, peers = timed(lambda: [nutpie.sample(compiled.with_data(y=y), **options) for y in samples])
+
+    def fit():
+        return sf.fit(table(samples), "rt", by="group", method="nuts", priors=own_priors(), progressbar=False)
+
+    [(ours, result)] = in_turns(fit, rounds=1)
+    each = [result.isel(group=i) for i in range(len(samples))]
+    agree = np.mean(list(map(partial(posteriors_agree, names=PARAMETERS), each, peers))) >= 0.9
+    costs = 1000 * ours / sum(map(smallest_ess, each)), 1000 * theirs / sum(map(smallest_ess, peers))
+    note = f"Divergences: {divergences(result)} and {sum(map(divergences, peers))}"
+    yield Row("NUTS, 50 groups of 64: 1,000 effective draws", "nutpie", *costs, agree, note)
+
+
+def leave_one_out():
+    for work, samples in [
+        ("300 groups of 32", weibull(300, 32)),
+        ("312 groups of 45 to 60 whole ms", [weibull(n).round() for n in rng.integers(45, 61, 312)]),
+        ("100 groups of 1,000", weibull(100, 1000)),
+    ]:
+        fit = partial(sf.fit, table(samples), "rt", by="group", method="quadrature", progressbar=False)
+        result = timed(fit)[1]
+        (ours, scores), (theirs, _) = in_turns(
+            partial(sf.loo, result, progressbar=False), lambda: sf.summary(fit()), rounds=3
+        )
+        # A sound score lies about one for each parameter below the log likelihood under the truth.
+        truth = LAWS["weibull"](2, 100, 300).logpdf(np.concatenate(samples).clip(300.25)).sum()
+        yield Row(
+            f"`loo`, {work}",
+            "The fit that it scores",
+            ours,
+            theirs,
+            0 < (truth - scores.elpd) / len(samples) < 4,
+        )
 
 
 def rows():
-    yield from modes()
-    yield from quadrature()
-    yield from nuts()
+    for part in (modes, posteriors, nuts, leave_one_out):
+        yield from part()

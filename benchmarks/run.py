@@ -1,12 +1,24 @@
-"""Print the table of timings: `python benchmarks/run.py [module ...]`."""
+"""Print the tables of timings: `python benchmarks/run.py [module ...]`."""
 
 import sys
 from importlib import import_module
 
-MODULES = ["one_model", "many_groups", "studies", "families", "hierarchy", "lifetimes", "command_line"]
+MODULES = [
+    "many_groups",
+    "first_call",
+    "families",
+    "hierarchy",
+    "one_model",
+    "lifetimes",
+    "command_line",
+    "studies",
+]
 
 if __name__ == "__main__":
-    print("| Work | Peer | shiftfit (s) | Peer (s) | Ratio | Note |\n|---|---|--:|--:|--:|---|")
     for name in sys.argv[1:] or MODULES:
-        for row in import_module(name).rows():
+        module = import_module(name)
+        print(
+            f"\n### {module.TITLE}\n\n| Work | Peer | shiftfit (s) | Peer (s) | Ratio | Note |\n|---|---|--:|--:|--:|---|"
+        )
+        for row in module.rows():
             print(row, flush=True)

@@ -29,7 +29,7 @@ def _watch(finished: threading.Event) -> None:
     while not finished.wait(pause):
         texts, pause = [text for [text] in list(_activities)], _GLANCE
         if texts and None not in texts and texts[-1] not in said:
-            said.add(str(texts[-1]))
+            said, pause = said | {str(texts[-1])}, _PATIENCE
             print(f"shiftfit: {texts[-1]}", file=sys.stderr, flush=True)
 
 

@@ -9,6 +9,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
+import xarray as xr
 from pytensor.compile.ops import wrap_py
 from scipy import stats
 
@@ -17,6 +18,7 @@ from shiftfit._compat import nutpie as of_nutpie
 from shiftfit._compat import pymc as internals
 from shiftfit._compat import pymc_ops
 from shiftfit._compat import pytensor as of_pytensor
+from shiftfit._compat import xarray as of_xarray
 from shiftfit._compat.arviz import ELPDDataLOO
 from shiftfit.graphs import evaluate, rebuild
 
@@ -270,3 +272,30 @@ def test_arviz_returns_this_class_from_loo():
 
 def test_this_nutpie_is_one_whose_internals_are_known():
     assert of_nutpie.is_as_expected()  # tests/solvers has its draws from a known normal
+
+
+def test_a_tree_made_without_aligning_is_the_one_that_xarray_makes():
+    variables = {
+        "x": (("draw", "cell"), np.ones((3, 2))),
+        "status": ("cell", np.array(["ok", "failed"], object)),
+    }
+    days = np.array(["2020-01-01", "2020-01-02"], "datetime64[s]")
+    coords = {"draw": np.arange(3), "cell": np.array(["a", "b"], object), "day": ("cell", days)}
+    found = of_xarray.tree({"method": "map"}, {"posterior": of_xarray.dataset(variables, coords)})
+    expected = xr.DataTree(
+        xr.Dataset(attrs={"method": "map"}), {"posterior": xr.DataTree(xr.Dataset(variables, coords))}
+    )
+    xr.testing.assert_identical(found, expected)
+    assert found["posterior"].path == "/posterior" and found["posterior"].parent is found
+    assert (
+        found["posterior/status"].sel(cell="b") == "failed"
+        and found.copy()["posterior/day"].dtype == days.dtype
+    )
+
+
+def test_an_inner_function_and_a_linked_one_run_as_parts_of_their_caller():
+    text = "define void @put(i64 %count, ptr %place) {\nstore i64 %count, ptr %place\nret void\n}"
+    put, double = of_numba.linked_function("put", text), of_numba.inner(lambda x: 2 * x)
+    place = np.zeros(1, np.int64)
+    numba.njit(lambda place: put(double(21), place.ctypes.data))(place)
+    assert place[0] == 42

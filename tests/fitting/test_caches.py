@@ -17,7 +17,8 @@ import shiftfit as sf
 Y = simulate(60)
 # With the shape and the shift fixed, the scale's mode is a root mean square.
 SCALE = np.sqrt(np.mean((Y - 290) ** 2))
-START = f"import numpy as np, pymc as pm, shiftfit as sf; y = np.array({Y.tolist()})\n"
+COMPILED = "from shiftfit._compat.numba import expect_much_work; expect_much_work()"
+START = f"import numpy as np, pymc as pm, shiftfit as sf; {COMPILED}; y = np.array({Y.tolist()})\n"
 FIT = "print(sf.summary(sf.fit(y, priors={'gamma': 2, 'beta': 'flat', 'alpha': 290})).loc['beta', 'map'])"
 
 
@@ -60,7 +61,7 @@ with pm.Model():
     for path in files:
         os.truncate(path, path.stat().st_size // 2)
     assert run(code, own_cache) == pytest.approx([SCALE])
-    assert run(f"from shiftfit.compiled.kernel import Kernels; Kernels._build = None{code}", own_cache)
+    assert run(f"from shiftfit.compiled import general_kernel; general_kernel._build = None{code}", own_cache)
 
 
 @pytest.mark.slow

@@ -94,7 +94,7 @@ def test_saving_to_a_full_disk_gives_one_line_and_leaves_no_file(tmp_path):
 
     pd.DataFrame({"rt": Y}).to_csv(tmp_path / "trials.csv", index=False)
     sf.fit(Y, method="quadrature")
-    flags = ["--column", "rt", "--method", "quadrature", "--save", "fit.nc"]
+    flags = ["--column", "rt", "--method", "quadrature", "--save", "fit.nc", "--no-progress"]
     done = subprocess.run(
         [Path(sys.executable).with_name("shiftfit"), "fit", "trials.csv", *flags],
         cwd=tmp_path,

@@ -2,11 +2,14 @@ import arviz as az
 import numpy as np
 import pymc as pm
 import pytest
+from arviz_stats.base import array_stats
 from family_table import FAMILIES, in_scipy
 from scipy import stats
+from scipy.special import logsumexp
 from support import cases, frame_of, model_of, reference_priors, simulate
 
 import shiftfit as sf
+from shiftfit.results import importance
 
 QUADRATURE = {"method": "quadrature", "random_seed": 1, "progressbar": False}
 
@@ -100,3 +103,13 @@ def test_a_posteriors_quantities_are_those_of_its_draws():
         "quantile(0.1)", ["eti90_lb", "median", "eti90_ub"]
     ]
     np.testing.assert_allclose(found, np.quantile(lives, [0.05, 0.5, 0.95]))
+
+
+@pytest.mark.parametrize("draws", [100, 1000])
+def test_the_smoothed_weights_are_arvizs(draws):
+    rng = np.random.default_rng(0)
+    logs = -(rng.standard_t(3, (60, draws)) ** 2) * rng.random((60, 1))
+    logs[:5] = logs[:5].round(1)
+    log_weights, k = array_stats.psislw(logs)
+    expected = [logsumexp(log_weights + logs, axis=1), logsumexp(logs, axis=1, b=1 / draws), np.nan_to_num(k)]
+    np.testing.assert_allclose(importance.scores(logs).T, expected, rtol=1e-9, atol=1e-12)

@@ -29,7 +29,7 @@ def run(flags: argparse.Namespace) -> None:
     }
     fitting.settle_account(loaded, Result(results[names[0]]), flags.preset == "lifetimes")
     with fitting.quiet():
-        overall, groups = rankings(results)
+        overall, groups = rankings(results, progressbar=not flags.no_progress)
     groups = groups.rename_axis(index={"model": "family"})
     reasons = [Result(each).diagnostics["reason"] for each in results.values()]
     groups["reason"] = np.column_stack(reasons).ravel()

@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 import shiftfit as sf
+from shiftfit import waits
 from shiftfit.cli import answers, report_tables
 from shiftfit.results.reader import Result
 
@@ -14,6 +15,7 @@ NAMES = ("weibull", "fit", "groups", "shrinkage", "posterior", "pair")
 _CELLS_SHOWN, _MOST_PAIRED = 12, 6  # a page of cells, and the parameters that ArviZ has panels for
 
 
+@waits.doing("Drawing the figures.")
 def draw(results: dict[str, xr.DataTree], summary: pd.DataFrame, flags: Any, at: Any) -> dict[str, Any]:
     import matplotlib
 

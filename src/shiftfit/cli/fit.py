@@ -15,7 +15,7 @@ from shiftfit.messages import check_probability
 from shiftfit.results.reader import Result
 
 _METHODS = ("map", "quadrature", "nuts")
-_PATIENCE, _FOR_A_GROUP, _FOR_A_VALUE = 20.0, 3e-3, 4e-5  # in seconds, for a posterior on two cores
+_PATIENCE, _FOR_A_GROUP, _FOR_A_VALUE = 20.0, 1.5e-3, 4e-6  # in seconds, for a posterior on two cores
 # It takes so many times as long with costly formulas, and for each parameter past three.
 _IF_NOT_PLAIN, _FOR_A_PARAMETER = 4, 10
 

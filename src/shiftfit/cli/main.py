@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from shiftfit import __version__, families
+from shiftfit import __version__, families, waits
 
 _FAMILIES = ", ".join(families.names())
 _FIT_EXAMPLES = """examples:
@@ -166,7 +166,7 @@ def _shared_flags(command: argparse.ArgumentParser) -> tuple[Any, Any]:
     running("--target-accept", type=float, help="of NUTS")
     running("--cores", type=int, help="default: all")
     running("--dask", metavar="ADDRESS", help="run on the Dask cluster with this scheduler")
-    running("--no-progress", action="store_true", help="show no progress bar")
+    running("--no-progress", action="store_true", help="keep a long wait silent")
     output("--out", type=Path, metavar="FILE.csv", help="write the table")
     return model, output
 
@@ -179,7 +179,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label must not crash a console that lacks its letters
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        import_module(f"shiftfit.cli.{options.command}").run(options)
+        command = import_module(f"shiftfit.cli.{options.command}")
+        with waits.doing("", not options.no_progress):
+            command.run(options)
     except BrokenPipeError:  # as in `shiftfit fit ... | head`
         return 0
     except (ValueError, OSError) as error:

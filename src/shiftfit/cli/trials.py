@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shiftfit import waits
 from shiftfit.cli import cells, one_file, statuses
 from shiftfit.cli.account import Trials
 from shiftfit.cli.one_file import DECIMAL, GAP, STATUS
@@ -16,6 +17,7 @@ from shiftfit.data import codes, tally
 MOST_GROUPS = 1_000_000  # whose table is some hundred megabytes of text
 
 
+@waits.doing("Reading the data.")
 def load(flags: argparse.Namespace, labels: Sequence[str] = (), predictors: Sequence[str] = ()) -> Trials:
     """Columns take the names that the user typed. `labels` and `predictors` are needed besides --by."""
     column, by = flags.column, [name.strip() for name in ",".join(flags.by).split(",") if name.strip()]

@@ -172,7 +172,8 @@ def _fuse(graph: Any, node: Apply) -> list[Tensor] | None:
 def _in_rows(given: list[Tensor]) -> tuple[Any, list[Tensor], tuple[bool, ...]]:
     """As one cell, in which parameters may differ by row."""
     by_row = (False, True, *(not all(each.broadcastable) for each in given[1:]))
-    inputs = [pt.ones(1, "float64"), *(each.reshape(-1) for each in given)]
+    lengths = (given[0].shape if is_long else 1 for is_long in by_row[1:])  # the loop itself checks none
+    inputs = [pt.ones(1, "float64"), *map(pt.specify_shape, map(pt.flatten, given), lengths)]
     return pt.stack([0, given[0].shape[0]]).astype("int64"), inputs, by_row
 
 

@@ -6,9 +6,11 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
+from shiftfit import waits
 from shiftfit.data import causes, tables
 from shiftfit.data.groups import Groups
 from shiftfit.data.options import OPTIONS
+from shiftfit.data.tally import counted
 from shiftfit.declarations import choosing, presets
 from shiftfit.fitting import groups, sampling_options
 from shiftfit.messages import warn
@@ -76,6 +78,7 @@ def fit(
     tune, target_accept : for NUTS.
     cores : threads to use; by default all.
     executor : a ``concurrent.futures`` executor to run the groups on instead.
+    progressbar : False keeps a long wait silent.
 
     Returns
     -------
@@ -93,19 +96,23 @@ def fit(
         draws = sampling_options.draws_for_lives(len(table))
     sampling = {"draws": draws, "chains": chains, "tune": tune, "target_accept": target_accept}
     options = sampling_options.checked(method, len(table), cores=cores, **sampling)
-    result = groups.fit_groups(
-        table,
-        declaration,
-        method,
-        options,
-        random_seed,
-        executor,
+    with waits.doing(
+        f"Finding the {'mode' if method == 'map' else 'posterior'} of {counted(len(table), 'group')}.",
         progressbar,
-        preset=known,
-        finds_strays=known is presets.RESPONSE_TIMES and contaminants is None,
-        with_intervals=checks,
-        with_checks=checks,
-    )
+    ):
+        result = groups.fit_groups(
+            table,
+            declaration,
+            method,
+            options,
+            random_seed,
+            executor,
+            progressbar,
+            preset=known,
+            finds_strays=known is presets.RESPONSE_TIMES and contaminants is None,
+            with_intervals=checks,
+            with_checks=checks,
+        )
     result.attrs |= {} if cause is None else {"cause": str(cause)}
     warn(tables.remarks(table))
     return result

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from shiftfit import graphs
+from shiftfit import graphs, waits
 from shiftfit.compiled.objective import has_flat_priors
 from shiftfit.data import checks
 from shiftfit.data.groups import Groups
@@ -62,7 +62,8 @@ def fit_groups(
     diagnostics |= {"n": groups.units, **groups.left_out}
     _add_collapses(solved)
     if with_checks:
-        _add_checks(solved, declaration, has_strays, preset, run)
+        with waits.doing(judging.CHECKING):
+            _add_checks(solved, declaration, has_strays, preset, run)
     if doubtful := (diagnostics["status"] == "unreliable").sum():
         warn(f"{doubtful} of {len(groups)} posteriors are unreliable. summary says why.", SamplingWarning)
 

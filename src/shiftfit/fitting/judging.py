@@ -22,6 +22,7 @@ _MISFIT, _MISFIT_AT_EDGE = 1.6, 0.55
 # Priors fight the data when the two together have given up this much log density, and more for each fixed value. The
 # priors' part counts twice, as a truth seldom lies as far out as they allow. The data's own part must matter.
 _CONFLICT, _FOR_EACH_FIXED, _OF_PRIORS, _MATTERS = 2.9, 0.8, 2.0, 0.6
+CHECKING = "Checking the fit."
 
 
 class Fit(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from shiftfit import graphs
+from shiftfit import graphs, waits
 from shiftfit.compiled.objective import Batch, Objective, has_flat_priors
 from shiftfit.data import checks
 from shiftfit.declarations import presets
@@ -16,6 +16,7 @@ from shiftfit.declarations.preparing import Prepared, prepared_copy
 from shiftfit.distributions import likelihoods
 from shiftfit.fitting import (
     covering,
+    judging,
     judging_models,
     loo_of_minima,
     modes,
@@ -37,6 +38,7 @@ _MOST_FOR_A_MODE = 2000  # parameters, as the Hessian is dense
 
 @interruptible()
 @graphs.in_double_precision()
+@waits.doing("Finding the mode.")
 def find_map(model: pm.Model | None = None) -> xr.DataTree:
     """The model's mode: its highest interior peak, in the declared parameters and without a Jacobian.
 
@@ -68,6 +70,14 @@ def sample(model: pm.Model | None = None, **options: Any) -> xr.DataTree:
     """
     if isinstance(model, int):
         raise TypeError(f"The first argument is the model. Write sample(draws={model}).")
+    with waits.doing(
+        "Compiling the model, and then sampling.",
+        options.get("progressbar", True) and not options.get("quiet"),
+    ):
+        return _sample(model, options)
+
+
+def _sample(model: pm.Model | None, options: dict[str, Any]) -> xr.DataTree:
     declared, shown = pm.modelcontext(model), options.get("var_names")
     model, prepared = prepared_copy(declared)
     sizes = [int(np.prod(graphs.evaluate(*graphs.shape_of(rv)))) for rv in model.free_RVs]
@@ -82,7 +92,7 @@ def sample(model: pm.Model | None = None, **options: Any) -> xr.DataTree:
     else:  # where no chart was found, PyMC's sampler shows what is wrong
         tree = pymc_sampler.sample(_for_step(declared, prepared) if "step" in options else model, options)
         mode, sampler = None, f"pm.sample, {tree['posterior'].attrs.get('inference_library', 'pymc')}"
-    with keeping(tree):
+    with keeping(tree), waits.doing(judging.CHECKING):
         draws = tree["posterior"].to_dataset()
         if charted is None:
             searched = {rv.name: draws[rv.name].values for rv in model.free_RVs}

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from shiftfit import waits
 from shiftfit.messages import check_probability
 from shiftfit.results import questions, subjects
 from shiftfit.results.intervals import Intervals
@@ -18,6 +19,7 @@ from shiftfit.results.summary import index_of, interval_names, leave_bounds, of_
 _ENOUGH_DRAWS, _OF_ONE_DRAW = 100, 0.5
 
 
+@waits.doing("Working out the quantities.")
 def quantities(
     result: xr.DataTree,
     *,

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from shiftfit import waits
 from shiftfit.data.labels import as_text
 from shiftfit.messages import check_probability
 from shiftfit.results.intervals import Intervals
@@ -18,6 +19,7 @@ from shiftfit.results.reader import LOWER_BOUND, Result
 _NOUGHT = 1e-8  # of the largest value
 
 
+@waits.doing("Summarising.")
 def summary(*results: xr.DataTree, var_names: Any = None, ci_prob: float = 0.89) -> pd.DataFrame:
     """A mode, a posterior or both side by side, unrounded, indexed by the `by` columns and `parameter`.
 

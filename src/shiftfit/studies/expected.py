@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from shiftfit import graphs
+from shiftfit import graphs, waits
 from shiftfit.compiled.compiled_declaration import CompiledDeclaration
 from shiftfit.compiled.objective import Batch
 from shiftfit.cores import available_cores
@@ -24,6 +24,7 @@ _NODES_AT_ONCE = 500_000  # some tens of milliseconds of work
 
 
 @graphs.in_double_precision()
+@waits.doing("Averaging the posteriors.")
 def expected_posterior(
     truth: Mapping[str, float],
     n: int,

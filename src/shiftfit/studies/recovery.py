@@ -70,9 +70,8 @@ def recovery(
     methods = {name: "map" if name == "mode" else "quadrature" for name in estimators}
 
     rows, streams = {}, np.random.default_rng(random_seed).spawn(len(cases))
-    with waits.progress(
-        "Fitting samples", len(cases) * len(declarations) * replications, progressbar
-    ) as advance:
+    total = len(cases) * len(declarations) * replications
+    with waits.doing("", progressbar), waits.progress("Fitting samples", total, progressbar) as advance:
         for ((label, truth), n), rng in zip(cases, streams, strict=True):
             samples = design.simulate(family, truth, (replications, n), rng)
             for prior, declaration in declarations.items():

@@ -25,8 +25,9 @@ _STIRLING = [1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 /
 # From this shape on, the incomplete gamma function is Temme's expansion, with these terms (DLMF 8.12).
 _TEMME_FROM = 1e4
 _TEMME = (
-    [-1 / 3, 1 / 12, -2 / 135, 1 / 864, 1 / 2835, -139 / 777600, 1 / 25515],
-    [-1 / 540, -1 / 288, 1 / 378],
+    [-1 / 3, 1 / 12, -2 / 135, 1 / 864, 1 / 2835, -139 / 777600, 1 / 25515, -571 / 261273600],
+    [-1 / 540, -1 / 288, 1 / 378, -77 / 77760, 1 / 4860],
+    [25 / 6048, -139 / 51840],
 )
 _SERIES_PAST_SHAPE, _CONVERGED = 3, 4e-15  # nearer than the first, the continued fraction would be slow
 
@@ -194,7 +195,8 @@ def _incomplete_gamma(is_upper: bool, shape: Term, x: Term) -> Term:
 
     deviance, sign = abs(_deviance(shape, x)), 1 if is_upper else -1
     eta = select(x < shape, -1, 1) * sqrt(2 * minimum(deviance, 1))
-    correction = (polynomial(eta, _TEMME[0]) + polynomial(eta, _TEMME[1]) / shape) * exp(-shape * deviance)
+    terms = [polynomial(eta, each) for each in _TEMME]
+    correction = (terms[0] + (terms[1] + terms[2] / shape) / shape) * exp(-shape * deviance)
     temme = apply("erfc", sign * eta * sqrt(shape / 2)) / 2 + sign * correction / sqrt(2 * math.pi * shape)
     return select(equal(x, np.inf), float(not is_upper), select(is_large, temme, usual))
 

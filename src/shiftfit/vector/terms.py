@@ -204,7 +204,7 @@ def across(term: Term, inputs: Mapping[Term, Term]) -> Term:
                 row + 1,
             )
 
-        return repeat(f"{op}{each.digest}", step, ROW < ROW + length, as_term(EMPTY[op]), as_term(0))
+        return repeat(f"{op}{each.digest}", step, ROW + length > ROW, as_term(EMPTY[op]), as_term(0))
 
     [term] = rewritten([term], {"row": lambda: _interned("step", WHOLE, ())})
     [term] = rewritten([term], {op: partial(one_at_a_time, op) for op in EMPTY}, inputs)
