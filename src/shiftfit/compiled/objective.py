@@ -164,6 +164,12 @@ class Objective:
         return self._in_values([pt.stack([pt.as_tensor(np.inf), *distances]).min()])
 
     @cached_property
+    def axis_with_cusp(self) -> int | None:
+        """The place of a shift that can pass the lower edge of a rounded or interval-censored value."""
+        shift = self.scalar_shift
+        return shift.place.start if shift and _lower_edges(self.likelihoods[0]) is not None else None
+
+    @cached_property
     def cusps(self) -> GroupedFunction:
         return GroupedFunction(self.placeholders, [pt.min(_lower_edges(self.likelihoods[0]))])
 

@@ -95,6 +95,10 @@ def search(batch: Batch, effort: int, is_preset: bool = False) -> mode.Modes:
     found = highest.improve(
         problem, mode.find_modes(problem, effort, is_smooth), others, batch.objective.is_rough
     )
+    if (place := batch.objective.axis_with_cusp) is not None:
+        groups, beside = starts.beside_cusps(batch, place, found.point, found.merit)
+        some = highest.improve(problem.take(groups), mode.Modes(*(each[groups] for each in found)), beside)
+        found.put(groups, some, np.ones(len(groups), bool))
     if others is not None and not prior_shapes.are_proper(batch.objective.model):
         highest.unmask_runaways(problem, found)
     return found

@@ -16,7 +16,7 @@ _INSIDE = 0.05  # of the way to a limit, or in sds below a value
 _NODES = np.sinh(np.linspace(-9, 9, 301)) / 4  # in units from the start, where a prior is read: 6% apart
 _MOST_PEAKS, _MOST_COMBINED = 4, 64  # of one prior; and starts, where several priors have some
 _SHARES_PASSED = (0, 0.02, 0.05, 0.1, 0.25, 0.5)  # of the values, by a shift among contaminants
-_BESIDE_A_CUSP = 0.99  # of its gap
+_BESIDE_A_CUSP, _ONTO_A_CUSP = 0.99, 0.3  # a share of its gap, and more than the log density gains from there
 _NEARLY_NONE = 1e-3  # of a part of the ex-Gaussian, which has a corner where that vanishes
 
 
@@ -29,17 +29,24 @@ def for_mode(batch: Batch, is_preset: bool = False) -> np.ndarray | None:
             return others(batch)
         [sigma, *_], [*_, mu], [narrow, _] = _moved(parameters, -1), _moved(parameters, 1), _narrow(batch)
         return np.stack([sigma, mu, narrow], axis=1)  # of the ex-Gaussian
-    # The scan along one shift finds every peak, but for those of a prior, of contaminants and of a cusp.
+    # The scan along one shift finds every peak, but for those of a prior and of contaminants.
     starts = [*others(batch).swapaxes(0, 1)] if objective.uneven_priors and not is_preset else []
     if "share" in fields and not starts:
         is_shift = ~np.isnan(parameters["anchor"][0])
         starts = [each for way in (-1, 1) for each in compress(_moved(parameters, way), ~is_shift)]
-    elif fields & {"resolution", "interval_end"} and "share" not in fields and objective.scalar_shift:
-        place = objective.scalar_shift.place.start
-        starts.append(
-            _setting(parameters, {place: _BESIDE_A_CUSP * (parameters["anchor"][:, place] - batch.cusps())})
-        )
     return np.stack(starts, axis=1) if starts else None
+
+
+def beside_cusps(batch: Batch, place: int, modes: np.ndarray, merits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The groups whose density, at the lower edge of a rounded value, is about as high as at the mode, and a start there.
+
+    A J-shaped density has a cusp at that edge, which can lie between two nodes of the scan.
+    """
+    parameters = batch.parameters
+    start = _setting(parameters, {place: _BESIDE_A_CUSP * (parameters["anchor"][:, place] - batch.cusps())})[:, None]
+    found = peaks.climb_from(batch.problem().starting_at(modes), start, for_posterior=False, stays=place)
+    groups = np.flatnonzero(~(found.heights[:, 0] < merits - _ONTO_A_CUSP) | (found.heights[:, 0] == -np.inf))
+    return groups, start[groups]
 
 
 def is_plain(batch: Batch) -> bool:

@@ -28,12 +28,14 @@ def improve(problem: Problem, modes: Modes, starts: np.ndarray | None, is_rough:
         ):
             heights = np.where(wanted, found.heights, -np.inf)
             groups = np.flatnonzero(heights.max(axis=1) + slack > modes.merit + _HIGHER)
+            if not len(groups):
+                continue
             others = _from(problem.take(groups), found.points[groups, heights[groups].argmax(axis=1)], effort)
             modes.put(groups, others, (others.status != mode.FAILED) & _beats(others, modes, groups))
     # Where several parameters stand on kinks, the way up may run along one kink across their axes.
-    kinked = modes.on_kink.sum(axis=1) + problem.parameters["coupled"].any(axis=1) > 1
-    has_start = ~np.isnan(problem.parameters["start"]).any(axis=1)
-    for group in np.flatnonzero(((modes.status == mode.FAILED) | kinked) & has_start):
+    is_kinked = modes.on_kink.any() and modes.on_kink.sum(axis=1) + problem.parameters["coupled"].any(axis=1) > 1
+    doubtful = np.flatnonzero((modes.status == mode.FAILED) | is_kinked)
+    for group in doubtful[~np.isnan(problem.parameters["start"][doubtful]).any(axis=1)]:
         groups = np.array([group])
         other = _by_simplex(problem.take(groups), modes.point[group])
         modes.put(groups, other, (other.status != mode.FAILED) & _beats(other, modes, groups))
