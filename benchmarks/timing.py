@@ -102,7 +102,9 @@ def fits_agree(ours, theirs, sd, tolerance):
 def posteriors_agree(ours, theirs, names, sds=0.25):
     """Whether every mean is within so many posterior sds, and the peer's chains have mixed."""
     first, second = (result.posterior.dataset[names] for result in (ours, theirs))
-    distances = abs(first.mean(["chain", "draw"]).to_dataarray() - second.mean(["chain", "draw"]).to_dataarray())
+    distances = abs(
+        first.mean(["chain", "draw"]).to_dataarray() - second.mean(["chain", "draw"]).to_dataarray()
+    )
     are_near = (distances / first.std(["chain", "draw"]).to_dataarray()).max() < sds
     return bool(are_near and az.rhat(second).to_dataarray().max() < 1.05)
 

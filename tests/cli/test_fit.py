@@ -209,7 +209,7 @@ def test_the_screen_and_the_report_lead_with_a_misfit_and_name_a_better_family(t
 
 def test_the_posterior_comes_by_default_unless_it_would_take_long_or_is_improper(trials, tmp_path, capsys):
     many = tmp_path / "many.csv"
-    pd.DataFrame({"person": np.repeat(range(7000), 5), "rt": simulate(35_000)}).to_csv(many, index=False)
+    pd.DataFrame({"person": np.repeat(range(14_000), 5), "rt": simulate(70_000)}).to_csv(many, index=False)
     improper = ["--prior", "gamma=flat", "--prior", "beta=flat", "--prior", "alpha=flat"]
     for arguments, words in (
         ([trials], "eti89_lb"),

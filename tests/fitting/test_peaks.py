@@ -174,3 +174,48 @@ def test_plain_find_map_is_safe_on_the_model_of_the_readme():
     for seed, (n, shape) in enumerate([(60, 2), (60, 0.6), (10, 0.8), (200, 1), (5, 2), (30, 1.2)]):
         pm.set_data({"y": simulate(n, shape, seed=seed)}, model=model)
         np.testing.assert_allclose(plain_mode(model), sf.summary(sf.find_map(model))["map"], rtol=2e-3)
+
+
+def test_a_second_hump_that_contaminants_explain_better_is_found():
+    rng = np.random.default_rng(0)
+    y = 300 + rng.normal(100, 20, 60) + (rng.random(60) < 0.25) * rng.uniform(50, 300)
+
+    def log_density(point):
+        gamma, beta, alpha, share = point
+        if gamma < 1.2 or beta <= 0 or not 0 < share < 1:
+            return -np.inf
+        mixed = (1 - share) * stats.weibull_min.pdf(y, gamma, alpha, beta) + share / np.ptp(y)
+        priors = (
+            stats.norm.logpdf(gamma, 2, 3)
+            + stats.norm.logpdf(beta, 0, 300)
+            + stats.beta.logpdf(share, 1.5, 60)
+        )
+        return np.log(mixed).sum() + priors
+
+    starts = [[shape, scale, 360, share] for shape, scale in ((1.3, 80), (3, 40)) for share in (0.02, 0.2)]
+    expected = max((climb(log_density, start) for start in starts), key=log_density)
+    priors = {
+        "gamma": "TruncatedNormal(2, 3, lower=1.2)",
+        "beta": "HalfNormal(300)",
+        "alpha": "Uniform(0, 600)",
+    }
+    np.testing.assert_allclose(
+        sf.summary(sf.fit(y, priors=priors, contaminants=True))["map"], expected, rtol=1e-4
+    )
+
+
+def test_a_cusp_between_two_nodes_of_the_scan_is_found():
+    y = np.array([316, 316, 388, 416, 464, 480, 480.0])
+
+    def log_density(point, alpha):
+        law = stats.weibull_min(np.exp(point[0]), alpha, np.exp(point[1]))
+        return (
+            np.log(law.cdf(y + 2) - law.cdf(y - 2)).sum() + stats.norm.logpdf(point[0], 0.7, 0.5) - point[0]
+        )
+
+    shifts = [280, 290, 296, 302, 308, 312, 314, 315]
+    heights = [log_density(climb(lambda p, a=a: log_density(p, a), [0, 4.5]), a) for a in shifts]
+    priors = {"gamma": "LogNormal(0.7, 0.5)", "beta": "flat", "alpha": "Uniform(0, 600)"}
+    table = sf.summary(sf.fit(y, priors=priors, resolution=4))
+    assert shifts[np.argmax(heights)] == 314 == pytest.approx(table.loc["alpha", "map"], abs=1e-3)
+    assert table["status"].iloc[0] == "at_minimum"

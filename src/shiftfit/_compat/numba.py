@@ -39,6 +39,8 @@ _COMPILING = "Compiling for this processor. That is done once, and kept for late
 class _Part(codegen.JITCodeLibrary):
     """Numba would optimise each function and make its machine code, and again in each that calls it."""
 
+    _codegen: Any
+
     def _optimize_final_module(self) -> None:
         pass
 

@@ -49,7 +49,7 @@ class Kernels:
         if not self._terms():
             return 0
         return self._compiled(
-            0, lambda: layout.stores_for_points(*self._terms()[0], layout.variables(self._graph[1]))
+            0, lambda: layout.stores_for_points(self._terms()[0][0], layout.variables(self._graph[1]))
         )
 
     def _compiled(self, order: int, stores: Callable[[], list[Term]]) -> int:

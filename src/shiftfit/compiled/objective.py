@@ -65,7 +65,7 @@ class Objective:
         parameters = np.zeros((groups, self.size), layout.PARAMETER)
         for (place, field, _), array in zip(self._fields, arrays, strict=False):
             parameters[field][:, place] = getattr(array, "values", array).reshape(len(array), -1)
-        arrays, fewer = arrays[len(self._fields) :], {}
+        arrays, fewer = arrays[len(self._fields) :], dict[int, Any]()
         scalars, arrays = arrays[: self._scalars], arrays[self._scalars :]
         for pair in self._condensable:
             values, counts = (Ragged.of(arrays[i]) for i in pair)

@@ -74,7 +74,7 @@ def _pack(table: Any, bits: Any, weights: Any, sizes: Any, slots: Any, kept: Any
 
 
 @inner
-def _hash(bits: np.ndarray, row: int) -> int:
+def _hash(bits: np.ndarray, row: int) -> Any:
     total = np.uint64(0)
     for column in range(len(bits)):
         total = (total + bits[column, row]) * _SCATTER

@@ -66,8 +66,8 @@ class PriorChecks:
                     "Are the prior and the data in the same unit, such as seconds or milliseconds?"
                 )
         for rv, pair in zip(self._shifts, pairs, strict=True):
-            for row in _without_room(pair):
-                reasons[row] = no_room(rv, *pair[row].reshape(2, -1))
+            for group in _without_room(pair):
+                reasons[group] = no_room(rv, *pair[group].reshape(2, -1))
         return reasons
 
 

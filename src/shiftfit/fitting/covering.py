@@ -86,9 +86,8 @@ def integrate(
 def _by_mixture(batch: Batch, charts: list[Chart]) -> list[Chart]:
     if batch.objective.size > mixture.MOST_PARAMETERS:
         return []
-    return mixture.fit(
-        problem := batch.problem(for_points=True), charts, *atlas.highest_peaks(problem, starts.others(batch))
-    )
+    problem = batch.problem(for_points=True)
+    return mixture.fit(problem, charts, atlas.highest_peaks(problem, starts.others(batch))[0])
 
 
 def _out_of_range(batch: Batch, charts: Any) -> Improper | None:

@@ -37,13 +37,17 @@ def for_mode(batch: Batch, is_preset: bool = False) -> np.ndarray | None:
     return np.stack(starts, axis=1) if starts else None
 
 
-def beside_cusps(batch: Batch, place: int, modes: np.ndarray, merits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def beside_cusps(
+    batch: Batch, place: int, modes: np.ndarray, merits: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The groups whose density, at the lower edge of a rounded value, is about as high as at the mode, and a start there.
 
     A J-shaped density has a cusp at that edge, which can lie between two nodes of the scan.
     """
     parameters = batch.parameters
-    start = _setting(parameters, {place: _BESIDE_A_CUSP * (parameters["anchor"][:, place] - batch.cusps())})[:, None]
+    start = _setting(parameters, {place: _BESIDE_A_CUSP * (parameters["anchor"][:, place] - batch.cusps())})[
+        :, None
+    ]
     found = peaks.climb_from(batch.problem().starting_at(modes), start, for_posterior=False, stays=place)
     groups = np.flatnonzero(~(found.heights[:, 0] < merits - _ONTO_A_CUSP) | (found.heights[:, 0] == -np.inf))
     return groups, start[groups]

@@ -30,7 +30,7 @@ class Ragged:
     def __len__(self) -> int:
         return len(self.sizes)
 
-    def __getitem__(self, group: int) -> np.ndarray:
+    def __getitem__(self, group: Any) -> np.ndarray:
         return self.values[self.edges[group] : self.edges[group + 1]]
 
     @property

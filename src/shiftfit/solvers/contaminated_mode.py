@@ -66,8 +66,8 @@ def find_modes(
     if (
         starts is not None
     ):  # where they all lead to one peak in the best stretch, they are not tried in the others
-        best, moved = stretch(leaders[:, 0])
-        found = peaks.climb_from(best, starts + moved[:, None], for_posterior=False)
+        first, moved = stretch(leaders[:, 0])
+        found = peaks.climb_from(first, starts + moved[:, None], for_posterior=False)
         with np.errstate(invalid="ignore"):
             is_lone = ((np.abs(found.heights - reached[:, :1]) < _SAME_PEAK) & found.is_inside).all(axis=1)
         starts = np.where(is_lone[:, None, None], np.nan, starts)

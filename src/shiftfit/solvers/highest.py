@@ -33,7 +33,9 @@ def improve(problem: Problem, modes: Modes, starts: np.ndarray | None, is_rough:
             others = _from(problem.take(groups), found.points[groups, heights[groups].argmax(axis=1)], effort)
             modes.put(groups, others, (others.status != mode.FAILED) & _beats(others, modes, groups))
     # Where several parameters stand on kinks, the way up may run along one kink across their axes.
-    is_kinked = modes.on_kink.any() and modes.on_kink.sum(axis=1) + problem.parameters["coupled"].any(axis=1) > 1
+    is_kinked = (
+        modes.on_kink.any() and modes.on_kink.sum(axis=1) + problem.parameters["coupled"].any(axis=1) > 1
+    )
     doubtful = np.flatnonzero((modes.status == mode.FAILED) | is_kinked)
     for group in doubtful[~np.isnan(problem.parameters["start"][doubtful]).any(axis=1)]:
         groups = np.array([group])

@@ -6,13 +6,23 @@ import numpy as np
 
 from shiftfit._compat.numba import inner
 from shiftfit.solvers import kinks
-from shiftfit.solvers.search_state import LINEAR, Search, clipped, difference_hessian, move, value_and_slopes
+from shiftfit.solvers.search_state import (
+    ABOVE,
+    LINEAR,
+    Search,
+    clipped,
+    difference_hessian,
+    move,
+    natural,
+    value_and_slopes,
+)
 
 COARSE, FINE = 0.02, 1e-5  # tolerances, in standard errors: enough to tell a profile's shape, and for a mode
 _MOST_STEPS, _MOST_RETREATS = 200, 50  # far more than a smooth density needs
 _LONGEST_LOG_STEP = 2.0  # a longer one leaves the region where the curvature holds
 _LOG_TOLERANCES = 30  # a last step in logs may be this many tolerances: on a plateau the gain alone misleads
 _RETREAT, _MORE_DAMPING = 3, 4  # faster than doubling, as each try costs an evaluation or a factorisation
+_NEAR_THE_POLE = 0.05  # in sds. Below this gap the other parameters follow its log.
 _NO_GAIN = 1e-24  # a step of 10⁻¹² standard errors
 _NOISE, _OF_TERMS = 1e-13, 100  # a sum's rounding error, as a share of its size and of its terms that cancel
 # Steps that go too far before a kink is suspected; moves off one, in a climb.
@@ -90,10 +100,18 @@ def climb(search: Search, tolerance: float) -> float:
 def settle(search: Search, axis: int, position: float, tolerance: float) -> tuple[float, float, float]:
     """Move one parameter and maximise over the others: the profile's height, slope and curvature."""
     states = search.states
-    distance = position - states[axis].x
+    distance, growth, per_log = position - states[axis].x, np.nan, np.nan
+    if states[axis].bounded and states[axis].kind != LINEAR and distance != 0:
+        gap, rate, _ = natural(states[axis], states[axis].x)
+        if gap > _NEAR_THE_POLE * states[axis].spread:
+            growth, per_log = natural(states[axis], position)[0] / gap - 1, gap / rate
     for i in range(len(states)):
         if math.isfinite(states[i].tangent) and not (states[i].held or kinks.is_pinned(states[i])):
-            states[i].x = clipped(states[i], states[i].x + states[i].tangent * distance)
+            state, is_logged = states[i], states[i].positive and states[i].kind == ABOVE
+            change = _with_the_gap(state.tangent * per_log, growth) if is_logged else np.nan
+            state.x = clipped(
+                state, state.x + (change if math.isfinite(change) else state.tangent * distance)
+            )
     states[axis].x, states[axis].held = position, True
     height = climb(search, tolerance)
     states[axis].held = False
@@ -108,6 +126,13 @@ def settle(search: Search, axis: int, position: float, tolerance: float) -> tupl
         if states[i].active:
             curvature += search.hessian[axis, i] * states[i].step
     return height, slope, curvature
+
+
+@inner
+def _with_the_gap(slope: float, growth: float) -> float:
+    """How far the log of a shape or a scale moves: each is about a power of the gap plus a constant."""
+    power = max(abs(slope), 1.0)
+    return math.copysign(power, slope) * math.log1p(abs(slope) / power * growth)
 
 
 @inner

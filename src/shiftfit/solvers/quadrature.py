@@ -53,7 +53,7 @@ def integrate(
     while True:
         points, logs = _on_lattice(problem, atlas, done, count, rule)
         parts.append((points, logs, quantities(points).T))
-        integral = _summarise(*(map(np.concatenate, zip(*parts, strict=True)) if done else parts[0]), rule)
+        integral = _summarise(rule, *(map(np.concatenate, zip(*parts, strict=True)) if done else parts[0]))
         # The error falls at best with the square of the number of points.
         room = MOST_POINTS / (count * len(atlas))
         is_hopeless = room <= 1 or (
@@ -96,7 +96,8 @@ def independent_draws(problem: Problem, atlas: Atlas, integral: Integral, count:
     moved = lattice.cube(each, rule.size).take(places, axis=0) + rng.uniform(
         -reach, reach, (count, rule.size)
     )
-    points, logs = _weighed(problem, atlas, charts, *lattice.scores_at(moved, *rule.tails), rule)
+    scores, log_spacing = lattice.scores_at(moved, *rule.tails)
+    points, logs = _weighed(problem, atlas, charts, scores, log_spacing, rule)
     stay = ~(logs - log_weights[chosen] > -rng.exponential(size=count))
     points[stay] = integral.points[chosen[stay]]
     return points
@@ -159,7 +160,7 @@ def _log_mean(logs: np.ndarray) -> tuple[float, np.ndarray]:
     return float(peak + np.log(total / len(logs))), weights / total
 
 
-def _summarise(points: np.ndarray, log_weights: np.ndarray, values: np.ndarray, rule: Rule) -> Integral:
+def _summarise(rule: Rule, points: np.ndarray, log_weights: np.ndarray, values: np.ndarray) -> Integral:
     log_evidence, weights = _log_mean(log_weights)
     table = statistics.of(values.T, weights)
     if weights.max() > _DOMINANT:

@@ -21,7 +21,7 @@ MOST_ELEMENTS = 32  # of a tensor that is written out element by element
 class Traced(NamedTuple):
     elements: np.ndarray  # of terms. The long axis, if there is one, has length 1 here.
     axis: int | None = None
-    length: Term | None = None
+    length: Any = None  # of that axis, as a term
 
 
 def single(term: Term, ndim: int = 0) -> Traced:
@@ -85,7 +85,7 @@ def _constant(value: Any, kind: str) -> Term:
 def _map(function: Callable[..., Term], *arrays: np.ndarray) -> np.ndarray:
     arrays = np.broadcast_arrays(*arrays) if len(arrays) > 1 else arrays
     mapped = np.empty(arrays[0].shape, object)
-    mapped.flat = list(map(function, *(each.flat for each in arrays)))
+    mapped.flat[:] = list(map(function, *(each.flat for each in arrays)))
     return mapped
 
 
@@ -118,7 +118,8 @@ def _aligned(*given: Traced) -> tuple[list[np.ndarray], int | None, Term | None]
     long = {each.axis: each.length for each in given if each.axis is not None}
     if len(long) > 1:
         raise Unsupported("two long axes")
-    return [each.elements for each in given], *next(iter(long.items()), (None, None))
+    axis, length = next(iter(long.items()), (None, None))
+    return [each.elements for each in given], axis, length
 
 
 def _of_reals(function: Callable[..., Term]) -> Callable[..., Term]:
@@ -172,7 +173,7 @@ _OF_REALS: dict[str, Callable[..., Term]] = {
         for name in "Exp Expm1 Log1p Sqrt Floor Sin Cos Erf Erfc Erfcx GammaInc GammaIncC".split()  # noqa: SIM905
     },
 }
-_SCALAR_OPS = {name: _of_reals(function) for name, function in _OF_REALS.items()} | {
+_SCALAR_OPS: dict[str, Any] = {name: _of_reals(function) for name, function in _OF_REALS.items()} | {
     "AND": _of_truths(and_),
     "OR": _of_truths(or_),
     "Invert": _of_truths(invert),
