@@ -1,5 +1,7 @@
 """One PyMC model: `sample` and `find_map` beside the same model written with CustomDist."""
 
+from copy import deepcopy
+
 import numpy as np
 import pymc as pm
 from timing import (
@@ -28,12 +30,14 @@ def model_of(y):
 
 def rows():
     options = {"chains": 4, "quiet": True}
-    plain = options | {"nuts_sampler": "nutpie", "target_accept": 0.9, "nuts": {"adaptation": "low_rank"}}
+    plain = options | {"nuts_sampler": "nutpie", "nuts": {"adaptation": "low_rank", "target_accept": 0.9}}
     for n in (64, 10_000):
         y = weibull(n)
         runs = {"`sample`": timed(lambda: sf.sample(model_of(y), **options), repeats=2)[1]}
-        runs["`pm.sample` of our distribution"] = timed(lambda: pm.sample(model=model_of(y), **plain))[1]
-        theirs = timed(lambda: pm.sample(model=custom_dist_model(y), **plain))[1]
+        runs["`pm.sample` of our distribution"] = timed(
+            lambda: pm.sample(model=model_of(y), **deepcopy(plain))
+        )[1]
+        theirs = timed(lambda: pm.sample(model=custom_dist_model(y), **deepcopy(plain)))[1]
         for name, ours in runs.items():
             costs = [
                 1000 * each.posterior.attrs["sampling_time"] / smallest_ess(each) for each in (ours, theirs)

@@ -137,10 +137,22 @@ def _weighed(
     for number, chart in enumerate(atlas):
         rows = charts == number
         points[rows], own = _weighed(problem, [chart], None, scores[rows], log_spacing[rows], rule)
-        rarity = _weighed(problem._replace(kernel=0), [chart], None, scores[rows], log_spacing[rows], rule)[1]
-        others = [_log_visits(problem, other, points[rows], rule) for other in atlas if other is not chart]
-        logs[rows] = own - np.logaddexp(0, np.logaddexp.reduce(others) + rarity) + np.log(len(atlas))
+        if rivals := [other for other in atlas if other is not chart and _overlap(chart, other)]:
+            rarity = _weighed(
+                problem._replace(kernel=0), [chart], None, scores[rows], log_spacing[rows], rule
+            )[1]
+            visits = reduce(
+                np.logaddexp, (_log_visits(problem, other, points[rows], rule) for other in rivals)
+            )
+            own -= np.logaddexp(0, visits + rarity)
+        logs[rows] = own + np.log(len(atlas))
     return points, logs
+
+
+def _overlap(first: Chart, second: Chart) -> bool:
+    """Those of two stretches between contaminants do not."""
+    one, other = (chart.states.take(chart.states["slot"].argsort()) for chart in (first, second))
+    return bool(((one["low"] < other["high"]) & (other["low"] < one["high"])).all())
 
 
 def _log_visits(problem: Problem, chart: Chart, points: np.ndarray, rule: Rule) -> np.ndarray:
