@@ -29,9 +29,8 @@ from shiftfit.interrupts import interruptible
 _PACKAGE = Path(__file__).parents[1]
 _CONTEXT = registry.cpu_target
 _functions: dict[str, tuple[Any, int]] = {}  # each keeps its machine code alive
-_PATIENCE = (
-    2.0  # seconds that a function runs uncompiled in one process, at most: about what compiling it takes
-)
+# Seconds that a function runs uncompiled in one process, at most: about what compiling it takes.
+_PATIENCE = 2.0
 _is_busy = False
 _COMPILING = "Compiling for this processor. That is done once, and kept for later runs."
 

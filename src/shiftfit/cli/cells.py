@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -55,7 +55,12 @@ def as_text(cells: pd.Series) -> pd.Series:
         if cells.dtype == "str"
         else pd.Series(list(map(_text, cells.tolist())), cells.index, "str", cells.name)
     )
-    return texts.str.normalize("NFC").str.strip()
+    return _normalized(texts, "NFC").str.strip()
+
+
+def _normalized(texts: pd.Series, form: Literal["NFC", "NFKC"]) -> pd.Series:
+    """pandas normalises cell by cell, which would be most of the time that a large file takes to read."""
+    return texts if texts.str.isascii().all() else texts.str.normalize(form)
 
 
 def _text(cell: Any) -> str:
@@ -97,7 +102,7 @@ def as_numbers(cells: pd.Series, decimal: str | None, where: Where) -> pd.Series
     """NaN where a cell is missing. Any other text is an error."""
     texts = as_text(cells)
     # PsychoPy writes a lone response as a list.
-    cleaned = texts.str.normalize("NFKC").str.replace("−", "-").str.replace(r"^\[(.+)\]$", r"\1", regex=True)
+    cleaned = _normalized(texts, "NFKC").str.replace("−", "-").str.replace(r"^\[(.+)\]$", r"\1", regex=True)
     cleaned = cleaned.mask(cleaned.str.lower().isin(_MISSING), "")
     cleaned = cleaned.mask(
         cleaned.str.fullmatch(r"\d{1,3}([ '’]\d{3})+([.,]\d+)?"), cleaned.str.replace("[ '’]", "", regex=True)

@@ -164,6 +164,7 @@ def pack_work(
     every = [*arrays, *(array for array, _ in others.values())]
     flats = [getattr(array, "values", array).ravel() for array in every]
     begin, spans = groups * len(scalars), np.empty((groups, len(every), 2), np.int64)
+    # One more, so that an empty array at the end still begins at a place that can be read.
     work, firsts = np.empty(begin + sum(map(len, flats)) + 1), np.arange(groups)[:, None] * len(scalars)
     for i, scalar in enumerate(scalars):
         work[i : begin : len(scalars)] = scalar

@@ -35,7 +35,7 @@ class Pack(Op):
         table, weights = table.view(), np.array(Ragged.of(weights).values, float)
         table.flags.writeable = False  # as it may be anyway, which would be compiled apart
         kept, packed = np.empty_like(sizes), np.empty((1 + len(table), table.shape[1]))
-        slots = np.full(1 << int(_SLOTS_A_ROW * sizes.max()).bit_length(), -1)
+        slots = np.zeros(1 << int(_SLOTS_A_ROW * sizes.max()).bit_length(), int)
         _pack(table, table.view(np.uint64), weights, sizes, slots, kept, packed)
         first = Ragged(packed[0, : kept.sum()], kept)
         return [first, *(Ragged(each[: len(first.values)], kept, first.edges) for each in packed[1:])]
@@ -47,7 +47,7 @@ def is_only_column(variable: Any) -> bool:
 
 @outer(lambda table, *_: 3e-6 * table.size)
 def _pack(table: Any, bits: Any, weights: Any, sizes: Any, slots: Any, kept: Any, packed: Any) -> None:
-    """A slot of the hash table holds a place in `packed`. It is free if that belongs to an earlier group."""
+    """A slot of the hash table holds a place in `packed`, counted from 1. It is free unless that is this group's."""
     begin = end = 0
     for group in range(len(sizes)):
         first, seen, mask = end, 0, len(slots) - 1
@@ -59,13 +59,13 @@ def _pack(table: Any, bits: Any, weights: Any, sizes: Any, slots: Any, kept: Any
                 continue
             if not _TRIAL <= seen == end - first:
                 slot = _hash(bits, row) & mask
-                while slots[slot] >= first and not _is_same(table, row, packed, slots[slot]):
+                while slots[slot] > first and not _is_same(table, row, packed, slots[slot] - 1):
                     slot = (slot + 1) & mask
-                if slots[slot] >= first:
-                    packed[0, slots[slot]] += weight
+                if slots[slot] > first:
+                    packed[0, slots[slot] - 1] += weight
                     seen += 1
                     continue
-                slots[slot] = end
+                slots[slot] = end + 1
             packed[0, end] = weight
             for column in range(len(table)):
                 packed[1 + column, end] = table[column, row]

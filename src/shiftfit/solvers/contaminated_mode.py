@@ -63,9 +63,8 @@ def find_modes(
     order = np.argsort(-tried, axis=1, kind="stable")[:, :_SEARCHED_IN_FULL]
     leaders, reached = np.take_along_axis(ranks, order, axis=1), np.take_along_axis(tried, order, axis=1)
     leaders[:, 1:][(reached[:, 1:] < reached[:, :1] - _OUT_OF_THE_RACE) & (reached[:, 1:] > -np.inf)] = -1
-    if (
-        starts is not None
-    ):  # where they all lead to one peak in the best stretch, they are not tried in the others
+    if starts is not None:
+        # Where they all lead to one peak in the best stretch, they are not tried in the others.
         first, moved = stretch(leaders[:, 0])
         found = peaks.climb_from(first, starts + moved[:, None], for_posterior=False)
         with np.errstate(invalid="ignore"):

@@ -189,7 +189,7 @@ def _pin_rough(search: Search, on_kink: np.ndarray, is_smooth: bool) -> bool:
         states[i].previous = search.hessian[i, i]
         on_kink[i] |= kinks.is_pinned(states[i])
     for i in range(len(states)):
-        is_sure = is_smooth and states[i].previous < -1
+        is_sure = is_smooth and states[i].previous < -1  # and the probe would be short
         if states[i].active and not is_sure and not kinks.is_smooth_along(search, i, states[i].previous):
             states[i].held = on_kink[i] = found = True
     return not (found and math.isnan(climb(search, FINE)))
