@@ -191,14 +191,14 @@ class Batch:
     _condensed: np.ndarray
 
     def take(self, rows: Any) -> "Batch":
-        columns = [column.take(rows) for column in self.columns]
-        return Batch(
-            self.objective, columns, self._numbers.take(rows), self._exact[rows], self._condensed[rows]
-        )
+        return self._of_rows(rows, [column.take(rows) for column in self.columns])
 
     def one(self, group: int) -> "Batch":
         """As `take`, but quicker, as it shares this one's arrays."""
-        columns, rows = [Ragged.of(column[group][None]) for column in self.columns], slice(group, group + 1)
+        columns = [Ragged.of(column[group][None]) for column in self.columns]
+        return self._of_rows(slice(group, group + 1), columns)
+
+    def _of_rows(self, rows: Any, columns: Sequence[Ragged]) -> "Batch":
         return Batch(
             self.objective, columns, self._numbers.take(rows), self._exact[rows], self._condensed[rows]
         )

@@ -130,12 +130,8 @@ def _log_likelihoods(
     """Of each owner's values without one at its minimum, and of that one, as (node, owner, draw)."""
     columns = {name: column for name, column in groups.columns.items() if name != "count"}
     element, filled = np.zeros(len(parameters["alpha"]), int), groups.sizes > 0
-    element[cell], counts, rest, of_minimum = (
-        groups.spread(np.arange(len(groups))),
-        groups.counts[:, None],
-        [],
-        [],
-    )
+    element[cell] = groups.spread(np.arange(len(groups)))
+    counts, rest, of_minimum = groups.counts[:, None], [], []
     for move in moves:
         moved = parameters | {"alpha": parameters["alpha"] + move[element]}
         each = fitted_laws.at_each_draw(likelihood.law.family.NAME, columns, cell, moved)
@@ -164,9 +160,8 @@ def _log_prior(model: pm.Model, likelihood: Likelihood, base: Any) -> Any:
         logs = np.array(np.broadcast_to(logs, moves.shape))
         for node, element, draw in np.ndindex(moves.shape) if elsewhere else ():
             point = {rv: np.array(each[draw]) for rv, each in draws.items()}
-            point[base].flat[element] += moves[
-                node, element, draw
-            ]  # these may couple the elements, so each moves alone
+            # These terms may couple the elements, so each moves alone.
+            point[base].flat[element] += moves[node, element, draw]
             with _one_at_a_time:
                 logs[node, element, draw] += despite_damaged_cache(partial(elsewhere, *point.values()))
         return logs

@@ -11,10 +11,8 @@ import pytensor.tensor as pt
 from shiftfit.graphs import Ragged
 from shiftfit.vector.over_groups import OverGroups
 
-_EDGE, _NO_SPREAD = (
-    0.02,
-    1e-9,
-)  # the share of draws at the edge, and a range of logs there that is only rounding
+# The share of draws at the edge, and a range of logs there that is only rounding.
+_EDGE, _NO_SPREAD = 0.02, 1e-9
 _PRIOR_DRAWS, _PRIOR_SHAPE = 10, 0.5  # towards which the Pareto shape is drawn
 
 
@@ -26,9 +24,8 @@ def scores(logs: np.ndarray) -> np.ndarray:
     logs = np.partition(logs, length)
     lowest = np.sort(logs[:, : length + 1])
     fitted, weight_of_rest, beyond = _sums()(Ragged.of(logs), lowest[:, 0], lowest[:, -1])
-    weights = np.exp(lowest[:, :1] - lowest)[
-        :, ::-1
-    ]  # they rise to 1, from the largest that is not in the tail
+    # They rise to 1, from the largest that is not in the tail.
+    weights = np.exp(lowest[:, :1] - lowest)[:, ::-1]
     weight_of_rest += weights[:, 0] * (draws - length - beyond)
     shape, scale = _pareto(weights[:, 1:] - weights[:, :1])
     hazards = -np.log1p(-(np.arange(length) + 0.5) / length)

@@ -7,9 +7,8 @@ from typing import NamedTuple
 from shiftfit.vector.terms import LOOPS, Term, in_order
 
 Guard = frozenset[tuple[Term, bool]]  # conditions, and what each must be for a term to matter
-_LEAST_DEPTH = (
-    6  # of both sides of a choice. With less, one side is a mask, and the other is nearly always taken.
-)
+# Of both sides of a choice. With less, one side is a mask, and the other is nearly always taken.
+_LEAST_DEPTH = 6
 _LEAST_SKIPPED = 12  # terms: fewer take less time than asking whether they are needed
 
 
